@@ -1,0 +1,31 @@
+SWIFT_FLAGS := -Xswiftc -warnings-as-errors
+PYTHON := .deps/python/bin/python
+SWIFT_FILES := Package.swift Sources Tests
+
+.PHONY: build run test lint format libraries test-tools
+
+build: libraries
+	swift build -c release --product sealwick --static-swift-stdlib $(SWIFT_FLAGS)
+
+run: build
+	.build/release/sealwick demo
+
+test: build test-tools
+	swift test $(SWIFT_FLAGS)
+	$(PYTHON) -m pytest -q Tests/Interop
+
+lint: test-tools
+	swift format lint --strict --parallel --recursive $(SWIFT_FILES)
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	.deps/tools/bin/shellcheck .ci/run $$(find deploy Tests -name '*.sh')
+
+format: test-tools
+	swift format --in-place --parallel --recursive $(SWIFT_FILES)
+	$(PYTHON) -m ruff format .
+
+libraries:
+	@deploy/bootstrap/libraries.sh
+
+test-tools:
+	@deploy/bootstrap/test-tools.sh

@@ -1,0 +1,46 @@
+// swift-tools-version: 6.2
+import Foundation
+import PackageDescription
+
+var products: [Product] = []
+var targets: [Target] = [
+  .target(name: "SealwickWire")
+]
+
+#if os(Linux)
+  // Where the system's OpenSSL is older than 3.5, `make` puts the C libraries into .deps. Without the rpath the
+  // binary would load the system's libssl, which has the same soname.
+  let libraries = Context.packageDirectory + "/.deps/libraries"
+  let hasOwnLibraries = FileManager.default.fileExists(atPath: libraries)
+  let headers: [SwiftSetting] = hasOwnLibraries ? [.unsafeFlags(["-Xcc", "-I\(libraries)/include"])] : []
+  let searchPath: [LinkerSetting] =
+    hasOwnLibraries ? [.unsafeFlags(["-L\(libraries)/lib", "-Xlinker", "-rpath", "-Xlinker", "\(libraries)/lib"])] : []
+
+  func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
+    .target(name: name, dependencies: dependencies, swiftSettings: headers, linkerSettings: searchPath)
+  }
+
+  func tests(_ name: String, _ more: [Target.Dependency] = []) -> Target {
+    .testTarget(
+      name: name + "Tests", dependencies: [.target(name: name), "TestSupport"] + more, swiftSettings: headers)
+  }
+
+  products.append(.executable(name: "sealwick", targets: ["sealwick"]))
+  targets += ["CCrypto", "CSSL", "CLinux", "CNghttp2", "CSQLite", "CYAML"].map { .systemLibrary(name: $0) }
+  targets += [
+    module("SealwickCrypto", ["SealwickWire", "CCrypto"]),
+    module("Net", ["SealwickCrypto", "CSSL", "CLinux"]),
+    module("Telemetry", ["SealwickWire"]),
+    module("HTTP", ["SealwickWire", "CNghttp2"]),
+    module("Checks", ["HTTP", "SealwickCrypto"]),
+    module("Store", ["Checks", "Net", "Telemetry", "CSQLite"]),
+    module("Config", ["Store", "CYAML"]),
+    module("Gateway", ["Config"]),
+    .executableTarget(name: "sealwick", dependencies: ["Gateway"], swiftSettings: headers),
+    .target(name: "TestSupport", dependencies: ["SealwickWire"], path: "Tests/Support"),
+    tests("SealwickWire"),
+  ]
+#endif
+
+let package = Package(
+  name: "Sealwick", platforms: [.iOS(.v16), .macOS(.v13)], products: products, targets: targets)

@@ -1,0 +1,63 @@
+import SealwickWire
+
+package enum HTTPVersion: Sendable {
+  case http10, http11, http2
+}
+
+/// How a message's content is delimited.
+package enum BodyLength: Equatable, Sendable {
+  /// The message ends with its head.
+  case none
+  case exactly(Int)
+  /// Chunks, HTTP/2 frames or the end of the connection decide. It may turn out to be empty.
+  case unknown
+}
+
+/// A request's head, the same whether it came over HTTP/1.1 or HTTP/2.
+package struct RequestHead: ~Copyable {
+  package var version: HTTPVersion = .http11
+  package var bodyLength: BodyLength = .none
+  /// HTTP/2's cookie crumbs are joined into one line. There may be no `Host` line: use `authority`.
+  package var fields = Fields()
+
+  private var line = ByteBuffer()
+  private var methodEnd: Int = 0
+  private var pathEnd: Int = 0
+  private var targetEnd: Int = 0
+
+  package init() {}
+
+  package init(method: String, target: String, authority: String, fields lines: [(String, String)] = []) {
+    method.withBytes { method in
+      target.withBytes { target in authority.withBytes { setLine(method: method, target: target, authority: $0) } }
+    }
+    for (name, value) in lines { name.withBytes { name in value.withBytes { fields.append(name: name, value: $0) } } }
+  }
+
+  package var method: Bytes { line.bytes.slice(0..<methodEnd) }
+  /// Path and query as they were on the wire. It starts with `/`, or is `*`.
+  package var target: Bytes { line.bytes.slice(methodEnd..<targetEnd) }
+  package var path: Bytes { line.bytes.slice(methodEnd..<pathEnd) }
+  /// With its `?`; empty if the target has none.
+  package var query: Bytes { line.bytes.slice(pathEnd..<targetEnd) }
+  /// From `Host`, `:authority` or an absolute target, as it was sent.
+  package var authority: Bytes { line.bytes.slice(from: targetEnd) }
+
+  package mutating func setLine(method: Bytes, target: Bytes, authority: Bytes) {
+    line.removeAll(keepingUpTo: 4 << 10)
+    line.append(method)
+    methodEnd = line.count
+    // RFC 9112 section 3.2.1: an absolute target with an empty path stands for "/".
+    if target.isEmpty || target[0] == UInt8(ascii: "?") { line.append("/") }
+    pathEnd = line.count + (target.find(UInt8(ascii: "?")) ?? target.count)
+    line.append(target)
+    targetEnd = line.count
+    line.append(authority)
+  }
+
+  package mutating func removeAll() {
+    line.removeAll(keepingUpTo: 4 << 10)
+    (methodEnd, pathEnd, targetEnd, bodyLength) = (0, 0, 0, .none)
+    fields.removeAll()
+  }
+}

@@ -1,0 +1,71 @@
+/// RFC 4648. Decoding takes either alphabet, with or without padding.
+package enum Base64 {
+  package enum Form: Sendable {
+    /// Section 4, padded.
+    case standard
+    /// Section 5, unpadded.
+    case url
+  }
+
+  private static let sextets: [UInt8] = {
+    var table = [UInt8](repeating: 0xFF, count: 256)
+    for form in [Form.standard, .url] {
+      for (value, letter) in alphabet(form).enumerated() { table[Int(letter)] = UInt8(value) }
+    }
+    return table
+  }()
+
+  private static func alphabet(_ form: Form) -> Bytes {
+    switch form {
+    case .standard: "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+    case .url: "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+    }
+  }
+
+  package static func encode(_ bytes: Bytes, _ form: Form, into output: inout ByteBuffer) {
+    let letters = alphabet(form)
+    for offset in stride(from: 0, to: bytes.count, by: 3) {
+      let length = min(3, bytes.count - offset)
+      var group = 0
+      for index in 0..<3 { group = group << 8 | (index < length ? Int(bytes[offset + index]) : 0) }
+      for index in 0...length { output.append(byte: letters[group >> (18 - 6 * index) & 63]) }
+      if form == .standard { for _ in length..<3 { output.append("=") } }
+    }
+  }
+
+  /// Appends the decoded bytes, or returns false and appends nothing.
+  package static func decode(_ text: Bytes, into output: inout ByteBuffer) -> Bool {
+    var length = text.count
+    while length > 0, text.count - length < 2, text[length - 1] == UInt8(ascii: "=") { length -= 1 }
+    guard length % 4 != 1, length == text.count || text.count % 4 == 0 else { return false }
+    var seen: UInt8 = 0
+    sextets.withBytes { table in
+      output.append(upTo: length * 3 / 4) { room in
+        var (bits, held, written): (UInt32, UInt32, Int) = (0, 0, 0)
+        for index in 0..<length {
+          let sextet = table[Int(text[index])]
+          seen |= sextet
+          (bits, held) = (bits &<< 6 | UInt32(sextet), held &+ 6)
+          if held >= 8 {
+            held &-= 8
+            room[written] = UInt8(truncatingIfNeeded: bits &>> held)
+            written &+= 1
+          }
+        }
+        return seen < 64 ? written : 0
+      }
+    }
+    return seen < 64
+  }
+
+  package static func encode(_ bytes: [UInt8], _ form: Form = .standard) -> String {
+    var output = ByteBuffer()
+    bytes.withBytes { encode($0, form, into: &output) }
+    return output.bytes.string
+  }
+
+  package static func decode(_ text: String) -> [UInt8]? {
+    var output = ByteBuffer()
+    return text.withBytes { decode($0, into: &output) } ? output.bytes.array : nil
+  }
+}

@@ -1,0 +1,1 @@
+// Delete with this module's first file.
