@@ -1,1 +1,3 @@
-print("sealwick")
+import Glibc
+
+exit(Command.root.dispatch(Array(CommandLine.arguments.dropFirst()), path: Command.root.name))

@@ -1,0 +1,20 @@
+import Glibc
+
+/// Unbuffered output, so that lines keep their order in a pipe and appear while a command is still running.
+enum Console {
+  static func out(_ line: String = "") { write(Array((line + "\n").utf8)) }
+
+  static func error(_ line: String) { write(Array((line + "\n").utf8), to: STDERR_FILENO) }
+
+  /// False if the output is closed or its disk is full.
+  @discardableResult
+  static func write(_ bytes: [UInt8], to descriptor: Int32 = STDOUT_FILENO) -> Bool {
+    var rest = bytes[...]
+    while !rest.isEmpty {
+      let written = rest.withUnsafeBytes { Glibc.write(descriptor, $0.baseAddress, $0.count) }
+      if written < 0, errno != EINTR { return false }
+      rest = rest.dropFirst(max(written, 0))
+    }
+    return true
+  }
+}
