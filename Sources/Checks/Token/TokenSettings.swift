@@ -1,0 +1,19 @@
+/// What a bearer token must say.
+package struct TokenSettings: Equatable, Sendable {
+  /// Seconds by which the issuer's clock may differ from ours.
+  package static let leeway: Int = 30
+
+  package var issuer: String
+  package var audience: String
+  /// The longest that a token may live, in seconds.
+  package var maxLifetime: Int?
+  /// Whether a token belongs to the first device that signs a request with it.
+  package var bind: Bool
+
+  package init(issuer: String, audience: String, maxLifetime: Int? = nil, bind: Bool = false) {
+    self.issuer = issuer
+    self.audience = audience
+    self.maxLifetime = maxLifetime
+    self.bind = bind
+  }
+}
