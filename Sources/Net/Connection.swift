@@ -1,0 +1,216 @@
+import CLinux
+import Glibc
+import SealwickWire
+
+/// Receives a connection's events. They come from the loop, never from inside a call to the connection.
+package protocol ConnectionDelegate: AnyObject {
+  /// The connection is made and its handshake, if any, is done. Not sent for an accepted plain connection.
+  func connectionOpened()
+  /// Returns how many bytes it used. The rest is offered again with the next bytes, or after `resumeReading`.
+  func received(_ bytes: Bytes) -> Int
+  /// The last chance to write in this turn, after `requestFlush`.
+  func willFlush()
+  /// Output has fallen below the congestion mark.
+  func outputDrained()
+  /// The peer sends no more. The delegate must close the connection, now or later.
+  func inputEnded(_ end: Connection.End)
+  /// The connection has been closed because it could not be made or could not write in time.
+  func connectionFailed(_ reason: String)
+}
+
+extension ConnectionDelegate {
+  package func connectionOpened() {}
+  package func willFlush() {}
+  package func outputDrained() {}
+}
+
+/// A non-blocking stream socket, with or without TLS. Writes are gathered and sent once at the end of the turn.
+package final class Connection: TimerTarget {
+  package enum End: Sendable {
+    /// An orderly close, which may delimit a message.
+    case closed
+    /// A reset or a TLS error: what came before may be cut short.
+    case broken
+  }
+
+  enum Phase {
+    case connecting, handshaking, open
+    /// Sending what is left, and then discarding input for a while if it lingers.
+    case finishing, lingering
+    case closed
+  }
+
+  struct State {
+    var phase: Phase
+    var isReadable = false
+    var isWritable = true
+    var isPaused = false
+    var isQueued = false
+    var isQueuedForNextTurn = false
+    var hasUnofferedInput = false
+    var unreadIsCiphertext = false
+    var wantsFlushCall = false
+    var wasCongested = false
+    var peerHungUp = false
+    var wasReset = false
+    var cannotWrite = false
+    var shouldLinger = false
+    var end: End?
+    var hasReportedEnd = false
+    var bytesSent = 0
+    var lingerDeadline = 0
+  }
+
+  private final class Source: EventSource {
+    let connection: Connection
+    init(_ connection: Connection) { self.connection = connection }
+    override func handle(events: UInt32) { connection.handle(events: events) }
+  }
+
+  package static let largestRead: Int = 128 << 10
+  static let congestionMark: Int = 64 << 10
+
+  package let loop: EventLoop
+  /// Kept until the connection closes.
+  package var delegate: (any ConnectionDelegate)?
+  /// How long the peer may accept no output.
+  package var writeTimeoutMilliseconds: Int = 30_000
+  package var readLimit: Int = largestRead
+  /// Reports the peer's close even while reading is paused, for a client whose request is no use once it has left.
+  package var endsOnHangUp: Bool = false
+  package private(set) var tls: TLSSession?
+
+  let descriptor: Int32
+  let timer: Timer
+  var state: State
+  /// Received and not yet used by the delegate.
+  var unread = ByteBuffer()
+  /// Written and not yet encrypted, or not yet sent where there is no TLS.
+  var output = ByteBuffer()
+  var ciphertext = ByteBuffer()
+
+  init(adopting descriptor: Int32, on loop: EventLoop, phase: Phase = .open) throws(SystemError) {
+    (self.loop, self.descriptor) = (loop, descriptor)
+    timer = Timer(on: loop)
+    state = State(phase: phase)
+    do {
+      try loop.watch(descriptor, for: EPOLLIN.rawValue | EPOLLOUT.rawValue | EPOLLRDHUP.rawValue, by: Source(self))
+    } catch {
+      Glibc.close(descriptor)
+      throw error
+    }
+  }
+
+  /// Starts connecting. The delegate gets `connectionOpened` or `connectionFailed` within the time-out.
+  package static func connect(
+    to address: SocketAddress, tls: TLSSession?, timeoutMilliseconds: Int, on loop: EventLoop
+  ) throws(SystemError) -> Connection {
+    let descriptor = try Socket.open(for: address)
+    if address.withRaw({ Glibc.connect(descriptor, $0, $1) }) < 0, case let code = errno, code != EINPROGRESS {
+      Glibc.close(descriptor)
+      throw SystemError("connect", code: code)
+    }
+    let connection = try Connection(adopting: descriptor, on: loop, phase: .connecting)
+    connection.tls = tls
+    connection.timer.start(milliseconds: timeoutMilliseconds, for: connection)
+    return connection
+  }
+
+  /// Reads all further input, and what the delegate has left unread, as a client's TLS handshake.
+  package func acceptTLS(_ session: TLSSession) {
+    tls = session
+    state.phase = .handshaking
+    state.unreadIsCiphertext = true
+    queue()
+  }
+
+  package var isOpen: Bool { state.phase == .open }
+
+  package func close() {
+    guard state.phase != .closed else { return }
+    state.phase = .closed
+    timer.cancel()
+    loop.buffers.reclaim(&unread)
+    loop.buffers.reclaim(&output)
+    loop.buffers.reclaim(&ciphertext)
+    loop.closeWatched(descriptor)
+    delegate = nil
+    whenClosed.take()?()
+  }
+
+  /// Runs once the descriptor is closed, which after `finish` may be long after the delegate has let go.
+  package var whenClosed: (() -> Void)?
+
+  /// Sends what has been written and closes, with no more calls to the delegate. Closing with unread input resets the
+  /// connection and can destroy the answer, so where the peer may still be sending, linger (RFC 9112 section 9.6).
+  package func finish(lingering: Bool) {
+    guard state.phase == .open else { return state.phase == .finishing || state.phase == .lingering ? () : close() }
+    encryptOutput()
+    tls?.sendCloseNotify(into: &ciphertext)
+    (state.phase, state.shouldLinger, state.isPaused, delegate) = (.finishing, lingering, false, nil)
+    queue()
+  }
+
+  package func timerExpired() {
+    fail(state.phase == .connecting || state.phase == .handshaking ? "connecting timed out" : "writing timed out")
+  }
+
+  func fail(_ reason: String) {
+    let listener = delegate
+    close()
+    listener?.connectionFailed(reason)
+  }
+
+  func queue() {
+    guard !state.isQueued else { return }
+    state.isQueued = true
+    loop.serviceThisTurn(self)
+  }
+
+  private func handle(events: UInt32) {
+    let hungUp = events & (EPOLLRDHUP.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0
+    if hungUp { state.peerHungUp = true }
+    if hungUp || events & EPOLLIN.rawValue != 0 { state.isReadable = true }
+    if !state.isWritable, hungUp || events & EPOLLOUT.rawValue != 0 {
+      state.isWritable = true
+      queue()
+    }
+    if state.phase == .connecting { finishConnecting() }
+    readInput()
+  }
+
+  private func finishConnecting() {
+    if case let code = Socket.takeError(of: descriptor), code != 0 {
+      return fail(SystemError("connect", code: code).description)
+    }
+    guard tls == nil else {
+      state.phase = .handshaking
+      return decrypt("")
+    }
+    opened()
+  }
+
+  func opened() {
+    state.phase = .open
+    timer.pause()
+    delegate?.connectionOpened()
+  }
+
+  /// Does what was put off until the end of the turn.
+  func service() {
+    if state.isQueuedForNextTurn, !state.isQueued {
+      state.isQueuedForNextTurn = false
+      return readInput()
+    }
+    offerUnread()
+    if state.wantsFlushCall {
+      state.wantsFlushCall = false
+      delegate?.willFlush()
+    }
+    // What the calls above wrote goes out now; anything else that they asked for needs another visit.
+    state.isQueued = false
+    if state.hasUnofferedInput || state.wantsFlushCall, state.phase == .open { queue() }
+    flush()
+    readAgainLater()
+  }
+}

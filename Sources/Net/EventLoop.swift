@@ -1,0 +1,107 @@
+import CLinux
+import Glibc
+import SealwickWire
+
+/// Something with a descriptor that a loop watches.
+class EventSource {
+  func handle(events: UInt32) {}
+}
+
+/// One thread's epoll loop. A turn reads the clock once, handles events and timers, and then lets each connection
+/// that has output write it in one call. Only `mailbox` may be used from another thread.
+package final class EventLoop {
+  private struct Slot {
+    var source: EventSource?
+    var generation: UInt32 = 0
+  }
+
+  private final class MailboxSource: EventSource {
+    let mailbox: Mailbox
+    init(_ mailbox: Mailbox) { self.mailbox = mailbox }
+    override func handle(events: UInt32) { mailbox.deliver() }
+  }
+
+  private static let eventsPerTurn: Int = 256
+
+  package let mailbox: Mailbox
+  package private(set) var now: Instant = .now()
+  package var buffers = BufferPool()
+  var timers = TimerQueue()
+  /// What one `recv` returns, and what it decrypts to. Connections keep only what their delegate leaves unread.
+  var received = ByteBuffer()
+  var decrypted = ByteBuffer()
+
+  private let descriptor: Int32
+  private var slots: [Slot] = []
+  private var isStopped: Bool = false
+  private var thisTurn: [Connection] = []
+  private var nextTurn: [Connection] = []
+
+  package init() throws(SystemError) {
+    mailbox = try Mailbox()
+    descriptor = try SystemError.check("epoll_create1") { epoll_create1(Int32(EPOLL_CLOEXEC)) }
+    try watch(mailbox.descriptor, for: EPOLLIN.rawValue, by: MailboxSource(mailbox))
+  }
+
+  deinit { close(descriptor) }
+
+  /// Runs until `stop` is called.
+  package func run() {
+    var events = [epoll_event](repeating: epoll_event(), count: Self.eventsPerTurn)
+    var batch: [Connection] = []
+    now = .now()
+    while true {
+      serviceConnections(using: &batch)
+      if isStopped { break }
+      let count = epoll_wait(descriptor, &events, Int32(Self.eventsPerTurn), waitMilliseconds)
+      now = .now()
+      swap(&thisTurn, &nextTurn)
+      for index in 0..<max(Int(count), 0) {
+        let (key, flags) = (events[index].data.u64, events[index].events)
+        let slot = slots[Int(key & 0xFFFF_FFFF)]
+        // An earlier event of this turn may have closed the descriptor, and another taken its number.
+        if slot.generation == UInt32(key >> 32) { slot.source?.handle(events: flags) }
+      }
+      while let timer = timers.takeDue(at: now.uptimeMilliseconds) { timer.fire() }
+    }
+    isStopped = false
+  }
+
+  package func stop() { isStopped = true }
+
+  private var waitMilliseconds: Int32 {
+    guard nextTurn.isEmpty else { return 0 }
+    guard let earliest = timers.earliest else { return -1 }
+    return Int32(clamping: max(earliest - now.uptimeMilliseconds, 0))
+  }
+
+  private func serviceConnections(using batch: inout [Connection]) {
+    while !thisTurn.isEmpty {
+      swap(&batch, &thisTurn)
+      for connection in batch { connection.service() }
+      batch.removeAll(keepingCapacity: true)
+    }
+  }
+
+  func serviceThisTurn(_ connection: Connection) { thisTurn.append(connection) }
+
+  /// For a connection with more to read, so that it cannot starve the others.
+  func serviceNextTurn(_ connection: Connection) { nextTurn.append(connection) }
+
+  /// Edge-triggered, and registered once: there is no `epoll_ctl` per request.
+  func watch(_ watched: Int32, for events: UInt32, by source: EventSource) throws(SystemError) {
+    let index = Int(watched)
+    if index >= slots.count { slots += repeatElement(Slot(), count: index + 1 - slots.count) }
+    let key = UInt64(slots[index].generation) << 32 | UInt64(index)
+    var event = epoll_event(events: events | EPOLLET.rawValue, data: epoll_data_t(u64: key))
+    try SystemError.check("epoll_ctl") { epoll_ctl(descriptor, EPOLL_CTL_ADD, watched, &event) }
+    slots[index].source = source
+  }
+
+  /// Closes a watched descriptor, which also takes it out of the epoll set.
+  func closeWatched(_ watched: Int32) {
+    close(watched)
+    let index = Int(watched)
+    if index < slots.count { slots[index] = Slot(generation: slots[index].generation &+ 1) }
+  }
+}
