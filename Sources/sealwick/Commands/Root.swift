@@ -6,5 +6,7 @@ extension Command {
     name: "sealwick",
     summary: "A reverse proxy that lets only your genuine app call your API",
     options: [.version],
-    subcommands: [])
+    subcommands: [
+      .check
+    ])
 }

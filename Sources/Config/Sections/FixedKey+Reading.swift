@@ -1,0 +1,43 @@
+import Checks
+import SealwickCrypto
+import SealwickWire
+
+extension FixedKey {
+  package static let shortestSecret: Int = 32
+
+  static func readAll(_ setting: Setting) throws -> [FixedKey] {
+    var lines: [String: Int] = [:]
+    return try setting.items().map { item in
+      let key = try FixedKey(item.section(["id", "alg", "secret", "public_key"]))
+      if let first = lines.updateValue(item.line, forKey: key.id) {
+        throw item.error("the key on line \(first) has the same `id`; give each key its own")
+      }
+      return key
+    }
+  }
+
+  private init(_ section: Section) throws {
+    let name = try section.require("id", example: "partner")
+    id = try name.text()
+    guard id.isLabel, !id.contains(" "), id.count <= 128 else {
+      throw name.invalid(expected: "up to 128 ASCII characters, without spaces, quotes or backslashes")
+    }
+    guard id != SignaturePolicy.devices else {
+      throw name.error("`devices` stands for enrolled devices in a route's `keys`; choose another `id`")
+    }
+    let algorithm = try section.require("alg", example: "hmac-sha256").algorithm()
+    if algorithm == .hmacSHA256 {
+      try section.refuse(["public_key"], because: "on an hmac-sha256 key, which takes a `secret`")
+      let secret = try section.require("secret", example: "\"${PARTNER_SECRET}\"").secret(atLeast: Self.shortestSecret)
+      key = try VerifyingKey(algorithm: algorithm, material: secret)
+    } else {
+      try section.refuse(["secret"], because: "on an \(algorithm.name.string) key, which takes a `public_key`")
+      let file = try section.require("public_key", example: "keys/partner.pem")
+      let publicKey = try file.pemFile { (text) throws(CryptoError) in try PublicKey(pem: text) }
+      guard publicKey.algorithm == algorithm else {
+        throw file.error("\(file.shown) holds an \(publicKey.algorithm.name.string) key; change `alg`, or the file")
+      }
+      key = try VerifyingKey(algorithm: algorithm, material: publicKey.raw)
+    }
+  }
+}

@@ -1,0 +1,43 @@
+import Store
+
+extension Limits {
+  init(_ setting: Setting) throws {
+    let section = try setting.section([
+      "connections", "connections_per_address", "streams", "head_size", "head_timeout", "body_timeout",
+      "body_deadline", "write_timeout", "idle_timeout", "tunnel_timeout", "body_memory", "body_memory_total", "spool",
+      "http2_resets", "http2_control_frames", "nonces", "device_rate", "endpoint_rate",
+    ])
+    try section.update(&connections, "connections") { try $0.count(1...10_000_000) }
+    try section.update(&connectionsPerAddress, "connections_per_address") {
+      try $0.unlessOff { try $0.count(1...10_000_000) }
+    }
+    try section.update(&streams, "streams") { try $0.count(1...10_000) }
+    try section.update(&headSize, "head_size") { try $0.size(1 << 10...Self.largestHead) }
+    try section.update(&headTimeout, "head_timeout") { try $0.time() }
+    try section.update(&bodyTimeout, "body_timeout") { try $0.time() }
+    try section.update(&bodyDeadline, "body_deadline") { try $0.time() }
+    try section.update(&writeTimeout, "write_timeout") { try $0.time() }
+    try section.update(&idleTimeout, "idle_timeout") { try $0.time() }
+    try section.update(&tunnelTimeout, "tunnel_timeout") { try $0.time() }
+    try section.update(&bodyMemory, "body_memory") { try $0.size(1 << 10...1 << 30) }
+    try section.update(&bodyMemoryTotal, "body_memory_total") { try $0.size(1 << 10...1 << 40) }
+    try section.update(&spool, "spool") { try $0.size(0...1 << 50) }
+    try section.update(&http2Resets, "http2_resets", Self.rate)
+    try section.update(&http2ControlFrames, "http2_control_frames", Self.rate)
+    try section.update(&nonces, "nonces") { try $0.count(1...2_000_000_000) }
+    try section.update(&deviceRate, "device_rate") { try $0.unlessOff(Self.rate) }
+    try section.update(&endpointRate, "endpoint_rate") { try $0.unlessOff(Self.rate) }
+
+    if bodyMemory > bodyMemoryTotal, let given = section["body_memory"] ?? section["body_memory_total"] {
+      let (one, all) = (Quantity.describe(bytes: bodyMemory), Quantity.describe(bytes: bodyMemoryTotal))
+      throw given.error(
+        "`body_memory` (\(one)) is more than `body_memory_total` (\(all)); lower the first or raise the second")
+    }
+  }
+
+  private static func rate(_ setting: Setting) throws(ConfigError) -> RateRule {
+    guard setting.isMapping else { return try setting.rate(burst: nil) }
+    let section = try setting.section(["rate", "burst"])
+    return try section.require("rate", example: "100/s").rate(burst: section["burst"])
+  }
+}

@@ -1,0 +1,72 @@
+import Net
+
+extension Listener {
+  private static let tlsNames: [String] = [
+    "certificate", "key", "certificates", "min_version", "groups", "ticket_rotation",
+  ]
+
+  static func readAll(_ setting: Setting, hasTrustedProxies: Bool) throws -> [Listener] {
+    var listeners: [Listener] = []
+    for item in try setting.nonEmptyItems() {
+      let listener = try Listener(item, hasTrustedProxies: hasTrustedProxies)
+      try checkFree(listener.address, among: listeners)
+      listeners.append(listener)
+    }
+    return listeners
+  }
+
+  /// Listeners share their port between workers, so the system would not report an overlap.
+  static func checkFree(_ address: Located<SocketAddress>, among listeners: [Listener]) throws(ConfigError) {
+    guard case .ip(let ip, let port) = address.value, port != 0 else { return }
+    func isWildcard(_ ip: IPAddress) -> Bool { ip == IPAddress(v4: 0) || ip == IPAddress(high: 0, low: 0) }
+    for other in listeners.map(\.address) {
+      guard case .ip(let otherIP, port) = other.value else { continue }
+      if ip == otherIP || (ip.isV4 == otherIP.isV4 && (isWildcard(ip) || isWildcard(otherIP))) {
+        throw address.error("\(address.value) overlaps the listener on line \(other.location.line); use another port")
+      }
+    }
+  }
+
+  private init(_ setting: Setting, hasTrustedProxies: Bool) throws {
+    guard setting.isMapping else {
+      throw setting.error("a listener is a mapping; write `- {address: 0.0.0.0:8443, certificate: FILE, key: FILE}`")
+    }
+    let section = try setting.section(["address", "plain", "proxy_protocol"] + Self.tlsNames)
+    let place = try section.require("address", example: "0.0.0.0:8443")
+    address = Located(try place.socketAddress(), at: place.location)
+    expectsProxyProtocol = try section["proxy_protocol"]?.flag() ?? false
+    if expectsProxyProtocol, !hasTrustedProxies, let flag = section["proxy_protocol"] {
+      throw flag.error("`proxy_protocol` is accepted only from `trusted_proxies`; list your load balancer there")
+    }
+    if try section["plain"]?.flag() ?? false {
+      try section.refuse(Self.tlsNames, because: "on a `plain` listener")
+      tls = nil
+    } else {
+      tls = try TLS(section)
+    }
+  }
+}
+
+extension Listener.TLS {
+  fileprivate init(_ section: Section) throws {
+    if let several = section["certificates"] {
+      try section.refuse(["certificate", "key"], because: "beside `certificates`")
+      identities = try several.nonEmptyItems().map { try Listener.Identity($0.section(["certificate", "key"])) }
+    } else if section["certificate"] == nil, section["key"] == nil {
+      throw section.setting.error(
+        "this listener has no certificate; add `certificate` and `key`, or `plain: true` behind another TLS terminator")
+    } else {
+      identities = [try Listener.Identity(section)]
+    }
+    try section.update(&allowsTLS12, "min_version") { try $0.choice([("1.3", false), ("1.2", true)]) }
+    try section.update(&groups, "groups") { Located(try $0.text(), at: $0.location) }
+    try section.update(&ticketRotation, "ticket_rotation") { try $0.time(.seconds(1) ... .days(7)) }
+  }
+}
+
+extension Listener.Identity {
+  init(_ section: Section, prefix: String = "") throws(ConfigError) {
+    certificate = try section.require(prefix + "certificate", example: "tls/fullchain.pem").path()
+    key = try section.require(prefix + "key", example: "tls/key.pem").path()
+  }
+}

@@ -1,0 +1,145 @@
+import Checks
+import Store
+
+/// Reads one entry of `routes`. Each of the three checks is read beside its own section.
+struct RouteReader {
+  /// The rest of the configuration, as far as a route can refer to it.
+  struct Context {
+    let upstreams: [Upstream]
+    let keys: [FixedKey]
+    let appAttest: AppAttestation?
+    let hasTokens: Bool
+    let terminatesTLS: Bool
+  }
+
+  private static let names: [String] = [
+    "path", "hosts", "name", "upstream", "signature", "app_attest", "token", "rate_limit", "require_post_quantum",
+    "cors_preflight", "max_body", "strip_prefix", "set_headers", "remove_headers", "set_response_headers",
+    "remove_response_headers", "response_timeout",
+  ]
+  private static let unbuilt: [String] = ["seal", "refuse_flagged", "on_store_error"]
+
+  let section: Section
+  let context: Context
+
+  static func readAll(_ setting: Setting, context: Context) throws -> (routes: [Route], table: RouteTable) {
+    let routes = try setting.nonEmptyItems().enumerated().map { index, item in
+      let section = try item.section(names, unbuilt: unbuilt)
+      return try Route(RouteReader(section: section, context: context), index: index)
+    }
+    let table: RouteTable
+    do { table = try RouteTable(routes.map { ($0.path, $0.hosts) }) } catch {
+      let other = error.other.map { " (see line \(routes[$0].location.line))" } ?? ""
+      throw ConfigError(error.description + other, at: routes[error.index].location)
+    }
+    var lines: [String: Int] = [:]
+    for route in routes {
+      if let first = lines.updateValue(route.location.line, forKey: route.name) {
+        throw ConfigError("the route on line \(first) has the same name; give one another `name`", at: route.location)
+      }
+    }
+    return (routes, table)
+  }
+
+  func path() throws -> String {
+    let setting = try section.require("path", example: "/")
+    let path = try setting.text()
+    guard !(path.lowercased() + "/").hasPrefix("/.well-known/sealwick/") else {
+      throw setting.error("the gateway answers under /.well-known/sealwick itself; remove this route")
+    }
+    return path
+  }
+
+  func hosts() throws -> [String] { try section["hosts"]?.list { try $0.text().lowercased() } ?? [] }
+
+  func name(default derived: String) throws -> String {
+    guard let setting = section["name"] else { return derived.replacing("\"", with: "%22") }
+    let name = try setting.text()
+    guard name.isLabel, name.count <= 128 else {
+      throw setting.invalid(expected: "up to 128 ASCII characters, without quotes or backslashes")
+    }
+    return name
+  }
+
+  func upstream() throws -> Upstream {
+    let setting = try section.require("upstream", example: context.upstreams.first?.name ?? "api")
+    let name = try setting.text()
+    if let upstream = context.upstreams.first(where: { $0.name == name }) { return upstream }
+    guard !name.contains(":"), !context.upstreams.isEmpty else {
+      throw setting.error("`upstream` takes a name; put the URL under the top-level `upstreams`, as in `api: URL`")
+    }
+    let advice = Spelling.advice(for: name, among: context.upstreams.map(\.name))
+    throw setting.error("no upstream is named \(setting.shown); \(advice)")
+  }
+
+  func rateLimits(signature: SignaturePolicy, token: Route.Token) throws -> Route.RateLimits {
+    var limits = Route.RateLimits()
+    for item in try section["rate_limit"]?.unlessOff({ try $0.items() }) ?? [] {
+      guard item.isMapping else { throw item.invalid(expected: "a mapping, as in `{per: address, rate: 10/s}`") }
+      let rule = try item.section(["per", "rate", "burst"])
+      let per = try rule.require("per", example: "address")
+      let slot: WritableKeyPath<Route.RateLimits, RateRule?> = try per.choice([
+        ("address", \.address), ("device", \.device), ("user", \.user),
+      ])
+      if slot == \.device, signature.mode == .off {
+        throw per.error("`per: device` needs a `signature` to tell devices apart; switch it on, or use `per: address`")
+      }
+      if slot == \.user, token.mode == .off {
+        throw per.error("`per: user` needs a `token` to tell users apart; switch it on, or use `per: address`")
+      }
+      guard limits[keyPath: slot] == nil else {
+        throw per.error("this route has two limits per \(per.shown); keep one")
+      }
+      limits[keyPath: slot] = try rule.require("rate", example: "10/s").rate(burst: rule["burst"])
+    }
+    return limits
+  }
+
+  func requiresPostQuantum() throws -> Bool {
+    guard let setting = section["require_post_quantum"], try setting.flag() else { return false }
+    guard context.terminatesTLS else {
+      throw setting.error("every listener is `plain`, so no request could pass `require_post_quantum`; remove it")
+    }
+    return true
+  }
+
+  func passesPreflights(isChecked: Bool) throws -> Bool {
+    guard let setting = section["cors_preflight"], try setting.choice([("check", false), ("pass", true)]) else {
+      return false
+    }
+    guard isChecked else { throw setting.hasNoEffect("while `signature` and `token` are off") }
+    return true
+  }
+
+  func maxBody(default fallback: Int?) throws -> Int? {
+    guard let setting = section["max_body"] else { return fallback }
+    return try setting.unlessOff {
+      guard Quantity.size(try $0.text()) != 0 else {
+        throw $0.error("`max_body: 0` means no limit to some proxies and no body to others; write `off`, or a size")
+      }
+      return try $0.size(1...1 << 50)
+    }
+  }
+
+  func stripsPrefix(of path: String) throws -> Bool {
+    guard let setting = section["strip_prefix"], try setting.flag() else { return false }
+    guard path != "/" else { throw setting.hasNoEffect("on the path /") }
+    return true
+  }
+
+  func headerRules(_ direction: HeaderRules.Direction) throws -> HeaderRules {
+    let noun = direction == .request ? "headers" : "response_headers"
+    return try HeaderRules(set: section["set_" + noun], remove: section["remove_" + noun], direction)
+  }
+}
+
+extension Setting {
+  /// A check is a bare mode, or a mapping of options whose mode is `enforce` unless it says otherwise.
+  func check(options names: [String]) throws(ConfigError) -> (mode: Mode, options: Section) {
+    guard isMapping else { return (try mode(), try Section(self, members: [], allowing: [])) }
+    let options = try section(["mode"] + names)
+    let mode = try options["mode"]?.mode() ?? .enforce
+    if mode == .off { try options.refuse(names, because: "while \(label) is off") }
+    return (mode, options)
+  }
+}

@@ -1,0 +1,28 @@
+import Checks
+import SealwickCrypto
+
+/// A key from the `keys` list, for a partner or a server.
+package struct FixedKey: Sendable {
+  package let id: String
+  package let key: VerifyingKey
+}
+
+/// The top-level `app_attest` section.
+package struct AppAttestation: Sendable {
+  package let settings: AppAttestSettings
+  /// What enrolment applies, and every route that overrides nothing.
+  package let rules: AppRules
+}
+
+/// The `tokens` section.
+package struct Tokens: Equatable, Sendable {
+  package enum KeySource: Equatable, Sendable {
+    case file(Located<String>)
+    /// An https URL, and the path of the roots to trust instead of the system's.
+    case url(Located<String>, ca: Located<String>?)
+  }
+
+  package let settings: TokenSettings
+  package let jwks: KeySource
+  package let refreshEvery: TimeSpan
+}

@@ -1,0 +1,24 @@
+import Net
+
+package struct Listener: Equatable, Sendable {
+  package struct Identity: Equatable, Sendable {
+    /// The path of a PEM chain, leaf first.
+    package let certificate: Located<String>
+    package let key: Located<String>
+  }
+
+  package struct TLS: Equatable, Sendable {
+    /// At least one. The first serves clients whose server name matches none.
+    package internal(set) var identities: [Identity]
+    package internal(set) var allowsTLS12: Bool = false
+    /// In OpenSSL's syntax, unchecked. Nil for the gateway's default.
+    package internal(set) var groups: Located<String>?
+    package internal(set) var ticketRotation: TimeSpan = .hours(12)
+  }
+
+  /// Port 0 asks for any free port.
+  package let address: Located<SocketAddress>
+  /// Nil for a plain listener.
+  package let tls: TLS?
+  package let expectsProxyProtocol: Bool
+}

@@ -1,0 +1,26 @@
+package enum LogTarget: Equatable, Sendable {
+  case off, stdout, stderr
+  case file(Located<String>)
+}
+
+package struct Logs: Equatable, Sendable {
+  package internal(set) var access: LogTarget = .stdout
+  package internal(set) var audit: LogTarget
+}
+
+package struct Drain: Equatable, Sendable {
+  /// How long the gateway keeps accepting after readiness starts to fail.
+  package internal(set) var delay: TimeSpan = .seconds(0)
+  /// How long requests in flight then have.
+  package internal(set) var timeout: TimeSpan = .seconds(30)
+}
+
+package struct Enrolment: Equatable, Sendable {
+  /// Who may enrol without App Attest.
+  package enum Unattested: String, CaseIterable, Sendable {
+    case refuse, token, open
+  }
+
+  package internal(set) var unattested: Unattested = .refuse
+  package internal(set) var hmacKeyLifetime: TimeSpan = .days(90)
+}
