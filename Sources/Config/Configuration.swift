@@ -13,7 +13,7 @@ package final class Configuration: Sendable {
 
   /// As the user named it.
   package let file: String
-  package let listeners: [Listener]
+  package let listeners: [ListenerSettings]
   package let admin: Located<SocketAddress>?
   package let stateDirectory: Located<String>
   /// Nil for one on each core.
@@ -26,7 +26,7 @@ package final class Configuration: Sendable {
   package let upstreams: [Upstream]
   package let keys: [FixedKey]
   package let appAttest: AppAttestation?
-  package let enrolment: Enrolment
+  package let enrolment: EnrolmentSettings
   package let tokens: Tokens?
   package let routes: [Route]
   /// Gives places in `routes`.
@@ -56,11 +56,11 @@ package final class Configuration: Sendable {
   private init(_ top: Section) throws {
     file = top.setting.source.file
     trustedProxies = try top["trusted_proxies"]?.items().map { try $0.network() } ?? []
-    listeners = try Listener.readAll(
+    listeners = try ListenerSettings.readAll(
       top.require("listen", example: "[{address: 0.0.0.0:8443, certificate: cert.pem, key: key.pem}]"),
       hasTrustedProxies: !trustedProxies.isEmpty)
     admin = try top["admin"]?.unlessOff { Located(try $0.socketAddress(), at: $0.location) }
-    if let admin { try Listener.checkFree(admin, among: listeners) }
+    if let admin { try ListenerSettings.checkFree(admin, among: listeners) }
     stateDirectory = try Self.stateDirectory(top)
     workers = try top["workers"].flatMap(Self.workers)
     logs = try Logs(top["log"], stateDirectory: stateDirectory)
@@ -73,7 +73,8 @@ package final class Configuration: Sendable {
     let context = RouteReader.Context(
       upstreams: upstreams, keys: keys, appAttest: appAttest, hasTokens: tokens != nil,
       terminatesTLS: listeners.contains { $0.tls != nil })
-    enrolment = try top["enrolment"].map { try Enrolment($0, hasTokens: context.hasTokens) } ?? Enrolment()
+    enrolment =
+      try top["enrolment"].map { try EnrolmentSettings($0, hasTokens: context.hasTokens) } ?? EnrolmentSettings()
     (routes, routeTable) = try RouteReader.readAll(
       top.require("routes", example: "[{path: /, upstream: api}]"), context: context)
     store = try StoreSettings(

@@ -1,14 +1,14 @@
 import Net
 
-extension Listener {
+extension ListenerSettings {
   private static let tlsNames: [String] = [
     "certificate", "key", "certificates", "min_version", "groups", "ticket_rotation",
   ]
 
-  static func readAll(_ setting: Setting, hasTrustedProxies: Bool) throws -> [Listener] {
-    var listeners: [Listener] = []
+  static func readAll(_ setting: Setting, hasTrustedProxies: Bool) throws -> [ListenerSettings] {
+    var listeners: [ListenerSettings] = []
     for item in try setting.nonEmptyItems() {
-      let listener = try Listener(item, hasTrustedProxies: hasTrustedProxies)
+      let listener = try ListenerSettings(item, hasTrustedProxies: hasTrustedProxies)
       try checkFree(listener.address, among: listeners)
       listeners.append(listener)
     }
@@ -16,7 +16,7 @@ extension Listener {
   }
 
   /// Listeners share their port between workers, so the system would not report an overlap.
-  static func checkFree(_ address: Located<SocketAddress>, among listeners: [Listener]) throws(ConfigError) {
+  static func checkFree(_ address: Located<SocketAddress>, among listeners: [ListenerSettings]) throws(ConfigError) {
     guard case .ip(let ip, let port) = address.value, port != 0 else { return }
     func isWildcard(_ ip: IPAddress) -> Bool { ip == IPAddress(v4: 0) || ip == IPAddress(high: 0, low: 0) }
     for other in listeners.map(\.address) {
@@ -47,16 +47,18 @@ extension Listener {
   }
 }
 
-extension Listener.TLS {
+extension ListenerSettings.TLS {
   fileprivate init(_ section: Section) throws {
     if let several = section["certificates"] {
       try section.refuse(["certificate", "key"], because: "beside `certificates`")
-      identities = try several.nonEmptyItems().map { try Listener.Identity($0.section(["certificate", "key"])) }
+      identities = try several.nonEmptyItems().map {
+        try ListenerSettings.Identity($0.section(["certificate", "key"]))
+      }
     } else if section["certificate"] == nil, section["key"] == nil {
       throw section.setting.error(
         "this listener has no certificate; add `certificate` and `key`, or `plain: true` behind another TLS terminator")
     } else {
-      identities = [try Listener.Identity(section)]
+      identities = [try ListenerSettings.Identity(section)]
     }
     try section.update(&allowsTLS12, "min_version") { try $0.choice([("1.3", false), ("1.2", true)]) }
     try section.update(&groups, "groups") { Located(try $0.text(), at: $0.location) }
@@ -64,7 +66,7 @@ extension Listener.TLS {
   }
 }
 
-extension Listener.Identity {
+extension ListenerSettings.Identity {
   init(_ section: Section, prefix: String = "") throws(ConfigError) {
     certificate = try section.require(prefix + "certificate", example: "tls/fullchain.pem").path()
     key = try section.require(prefix + "key", example: "tls/key.pem").path()

@@ -28,7 +28,7 @@ extension Drain {
   }
 }
 
-extension Enrolment {
+extension EnrolmentSettings {
   init(_ setting: Setting, hasTokens: Bool) throws {
     let section = try setting.section(["unattested", "hmac_key_lifetime"])
     try section.update(&unattested, "unattested") {

@@ -89,7 +89,7 @@ extension Upstream.TLS {
       return name
     }
     if section["client_certificate"] != nil || section["client_key"] != nil {
-      clientIdentity = try Listener.Identity(section, prefix: "client_")
+      clientIdentity = try ListenerSettings.Identity(section, prefix: "client_")
     }
   }
 }

@@ -103,7 +103,8 @@ package enum Quantity {
       let hasPoint = rest.first == "."
       if hasPoint { rest.removeFirst() }
       let fraction = take(while: \.isNumber)
-      guard hasPoint != fraction.isEmpty else { return nil }
+      // In 50.000 the point may group thousands.
+      guard hasPoint != fraction.isEmpty, fraction.count != 3 || whole == "0" else { return nil }
       _ = take(while: \.isWhitespace)
       terms.append(Term(whole: whole, fraction: fraction, unit: take(while: \.isLetter)))
       _ = take(while: \.isWhitespace)

@@ -15,7 +15,7 @@ package struct Drain: Equatable, Sendable {
   package internal(set) var timeout: TimeSpan = .seconds(30)
 }
 
-package struct Enrolment: Equatable, Sendable {
+package struct EnrolmentSettings: Equatable, Sendable {
   /// Who may enrol without App Attest.
   package enum Unattested: String, CaseIterable, Sendable {
     case refuse, token, open

@@ -30,7 +30,7 @@ package final class Upstream: Sendable {
     package internal(set) var ca: Located<String>?
     /// The name to send and to verify instead of each server's `host`.
     package internal(set) var serverName: String?
-    package internal(set) var clientIdentity: Listener.Identity?
+    package internal(set) var clientIdentity: ListenerSettings.Identity?
   }
 
   package struct Health: Equatable, Sendable {

@@ -1,6 +1,6 @@
 import Net
 
-package struct Listener: Equatable, Sendable {
+package struct ListenerSettings: Equatable, Sendable {
   package struct Identity: Equatable, Sendable {
     /// The path of a PEM chain, leaf first.
     package let certificate: Located<String>
