@@ -19,7 +19,7 @@ extension Command {
     }
   }
 
-  /// Everything that `run` reads before it opens a socket.
+  /// Reads everything that `run` reads before it opens a socket.
   private static func loadChecked(_ path: String) throws -> Configuration {
     try Configuration.load(path)
   }
