@@ -24,6 +24,8 @@ package struct AppAttestSettings: Sendable {
   package let testRoot: Certificate?
   /// SHA-256 of each of `appIDs`, which is how authenticator data names an app.
   let appIDHashes: [Digest256]
+  /// Names the test root by its key, so that renewing its certificate keeps its devices.
+  let testRootID: Digest256?
 
   package init(
     appIDs: [String], environment: Environment = .production, counterWindow: Int = 64, testRoot: Certificate? = nil
@@ -33,5 +35,6 @@ package struct AppAttestSettings: Sendable {
     self.counterWindow = counterWindow
     self.testRoot = testRoot
     appIDHashes = appIDs.map { SHA256.hash(text: $0) }
+    testRootID = testRoot.map { SHA256.hash(array: $0.spki) }
   }
 }

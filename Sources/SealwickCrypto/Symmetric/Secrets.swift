@@ -4,7 +4,17 @@ import SealwickWire
 package enum ConstantTime {
   /// The time depends on the lengths alone.
   package static func equal(_ left: Bytes, _ right: Bytes) -> Bool {
-    left.count == right.count && CRYPTO_memcmp(left.start, right.start, left.count) == 0
+    guard left.count == right.count else { return false }
+    // CRYPTO_memcmp goes byte by byte, which is slow for a long token. So whole blocks are first folded into one.
+    var difference = SIMD16<UInt8>.zero
+    var offset = 0
+    while left.count - offset >= 16 {
+      difference |= left.load(at: offset, as: SIMD16<UInt8>.self) ^ right.load(at: offset, as: SIMD16<UInt8>.self)
+      offset += 16
+    }
+    var zero = SIMD16<UInt8>.zero
+    return CRYPTO_memcmp(&difference, &zero, 16)
+      | CRYPTO_memcmp(left.start + offset, right.start + offset, left.count - offset) == 0
   }
 }
 

@@ -23,7 +23,8 @@ package struct TrustAnchors: Sendable {
   }
 
   /// Checks a CMS SignedData (BER or DER) that has one signer and carries its content and certificates.
-  package func verify(signedData: Bytes, at time: Int) throws(Failure) -> (content: [UInt8], signer: Certificate) {
+  /// Without a time, validity periods are not checked.
+  package func verify(signedData: Bytes, at time: Int?) throws(Failure) -> (content: [UInt8], signer: Certificate) {
     defer { ERR_clear_error() }
     let message = OpenSSL.decoded(signedData, free: CMS_ContentInfo_free) { d2i_CMS_ContentInfo(nil, $0, $1) }
     guard let message else { throw .invalidContent }
@@ -44,7 +45,7 @@ package struct TrustAnchors: Sendable {
     return (content, signer)
   }
 
-  private func verify(_ leaf: OpaquePointer, untrusted: OpaquePointer?, at time: Int) throws(Failure) {
+  private func verify(_ leaf: OpaquePointer, untrusted: OpaquePointer?, at time: Int?) throws(Failure) {
     let (store, context) = (X509_STORE_new(), X509_STORE_CTX_new())
     defer {
       X509_STORE_CTX_free(context)
@@ -54,7 +55,11 @@ package struct TrustAnchors: Sendable {
     guard store != nil, context != nil, roots.allSatisfy({ X509_STORE_add_cert(store, $0.handle) == 1 }),
       X509_STORE_CTX_init(context, store, leaf, untrusted) == 1
     else { throw .untrusted }
-    X509_STORE_CTX_set_time(context, 0, time)
+    if let time {
+      X509_STORE_CTX_set_time(context, 0, time)
+    } else {
+      X509_STORE_CTX_set_flags(context, UInt(X509_V_FLAG_NO_CHECK_TIME))
+    }
     X509_STORE_CTX_set_depth(context, 4)
     if X509_verify_cert(context) == 1 { return }
     switch X509_STORE_CTX_get_error(context) {

@@ -1,0 +1,93 @@
+import SealwickCrypto
+import SealwickWire
+
+/// The claims of a token whose signature, issuer and audience are right. Its checks allocate nothing.
+package final class VerifiedToken: Sendable {
+  /// For `sub` and `sid`, in bytes.
+  package static let maxIdentifierLength: Int = 1024
+
+  /// SHA-256 of the header and payload as sent. A signature can be rewritten and stay valid, so it has no part in this.
+  package let id: Digest256
+  package let subject: String?
+  package let sessionID: String?
+  package let issuedAt: Int?
+  package let notBefore: Int?
+  package let expiresAt: Int
+  /// `cnf.jkt`: the thumbprint of the only key that may use the token.
+  package let keyThumbprint: Digest256?
+  /// The value of `Sealwick-User`.
+  package let userHeader: [UInt8]?
+  private let grantedScopes: [[UInt8]]
+  private let maxLifetime: Int?
+
+  init(id: Digest256, claims: JSON, maxLifetime: Int?) throws(Refusal) {
+    self.id = id
+    self.maxLifetime = maxLifetime
+    subject = try Self.identifier(claims["sub"])
+    sessionID = try Self.identifier(claims["sid"])
+    issuedAt = try claims.time("iat")
+    notBefore = try claims.time("nbf")
+    expiresAt = try claims.expiry()
+    keyThumbprint = try claims["cnf"]?["jkt"].map { (claim) throws(Refusal) in
+      guard let thumbprint = claim.base64?.withBytes({ Digest256($0) }) else {
+        throw Refusal(.tokenInvalid, "The token's `cnf.jkt` is not a SHA-256 thumbprint in base64url.")
+      }
+      return thumbprint
+    }
+    userHeader = subject.map(Self.percentEncoded)
+    grantedScopes = Self.scopes(claims["scope"]) + Self.scopes(claims["scp"])
+  }
+
+  package var scopes: [String] { grantedScopes.map { String(decoding: $0, as: UTF8.self) } }
+
+  /// The first second at which the token is refused. A binding or revocation must last until then.
+  package var refusedFrom: Int { expiresAt + TokenSettings.leeway }
+
+  package func checkTime(now: Int) throws(Refusal) {
+    guard now < refusedFrom else { throw Refusal(.tokenExpired, "The token has expired. Refresh it.") }
+    if let notBefore, now < notBefore - TokenSettings.leeway {
+      throw Refusal(.tokenInvalid, "The token is not valid yet.")
+    }
+    // Counting from now too keeps a missing or future `iat` from stretching the limit.
+    if let maxLifetime, expiresAt - min(issuedAt ?? now, now) - TokenSettings.leeway > maxLifetime {
+      throw Refusal(.tokenInvalid, "The token lives longer than max_lifetime allows.")
+    }
+  }
+
+  package func checkScopes(_ required: [String]) throws(Refusal) {
+    for scope in required where !grantedScopes.contains(where: { $0.elementsEqual(scope.utf8) }) {
+      throw Refusal(.scopeMissing, "The token lacks a scope that this route needs.")
+    }
+  }
+
+  /// `thumbprint` is that of the device key behind a valid signature that covers the token; nil if there is none.
+  package func checkHolder(thumbprint: @autoclosure () -> Digest256?) throws(Refusal) {
+    guard keyThumbprint == nil || keyThumbprint == thumbprint() else {
+      throw Refusal(.tokenBoundElsewhere, "The token's `cnf.jkt` names another key than this device's.")
+    }
+  }
+
+  /// Some issuers write a user's number without quotes.
+  private static func identifier(_ claim: JSON?) throws(Refusal) -> String? {
+    switch claim {
+    case nil, .string(""): return nil
+    case .string(let text) where text.utf8.count <= maxIdentifierLength: return text
+    case .number(let text) where text.utf8.count <= maxIdentifierLength: return text
+    default: throw Refusal(.tokenInvalid, "The token's `sub` and `sid` must be text of at most 1,024 bytes.")
+    }
+  }
+
+  /// Issuers use a list, or one text with spaces.
+  private static func scopes(_ claim: JSON?) -> [[UInt8]] {
+    if let items = claim?.items { return items.compactMap(\.text).map { Array($0.utf8) } }
+    return claim?.text?.utf8.split(separator: 0x20).map { Array($0) } ?? []
+  }
+
+  private static func percentEncoded(_ text: String) -> [UInt8] {
+    let (digits, percent): (Bytes, UInt8) = ("0123456789ABCDEF", UInt8(ascii: "%"))
+    return text.utf8.flatMap { byte in
+      byte > 0x20 && byte < 0x7F && byte != percent
+        ? [byte] : [percent, digits[Int(byte >> 4)], digits[Int(byte & 15)]]
+    }
+  }
+}
