@@ -38,6 +38,8 @@ var targets: [Target] = [
     module("Gateway", ["Config"]),
     .executableTarget(name: "sealwick", dependencies: ["Gateway"], swiftSettings: headers),
     .target(name: "TestSupport", dependencies: ["SealwickWire"], path: "Tests/Support"),
+    tests("Config"),
+    tests("sealwick"),
     tests("SealwickWire"),
   ]
 #endif
