@@ -91,6 +91,9 @@ package final class Configuration: Sendable {
   private static func topLevel(_ text: String, source: Source) throws(ConfigError) -> Section {
     let root = try TreeBuilder.parse(text, file: source.file)
     let setting = Setting(name: "", node: root, line: root.line, source: source, label: "the file")
+    if case .scalar(let text) = root.content, text.hasPrefix("//") {
+      throw setting.error("a comment starts with #, not //")
+    }
     // Keys that start with x- hold anchors, as in Compose files.
     let members = try setting.members().filter { !$0.name.hasPrefix("x-") }
     // A section whose entries are all commented out counts as absent.

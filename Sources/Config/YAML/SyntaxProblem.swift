@@ -21,14 +21,7 @@ struct SyntaxProblem {
     if problem.contains("tab") || (!context.contains("flow") && text.prefix(while: \.isWhitespace).contains("\t")) {
       return (line, "this line is indented with a tab, which YAML does not allow; use spaces")
     }
-    if let odd = lines.prefix(line + 1).firstIndex(where: { $0.prefix(while: \.isWhitespace).contains("\u{A0}") }) {
-      return (odd, "this line is indented with a no-break space, as web pages use; type ordinary spaces")
-    }
-    if text.hasPrefix("<<<<<<<") || lines.prefix(line).contains(where: { $0.hasPrefix("<<<<<<<") }) {
-      return (
-        lines.firstIndex { $0.hasPrefix("<<<<<<<") } ?? line, "this is a merge conflict marker; resolve the conflict"
-      )
-    }
+    if let found = pastedDebris { return found }
     if context.contains("simple key") {
       return (contextLine, "this line is not a setting; write `name: value`, with a space after the colon")
     }
@@ -48,5 +41,19 @@ struct SyntaxProblem {
       return (line, "this line does not fit (\(problem)); indent it like its neighbours, and check its quotes")
     }
     return (line, "this is not valid YAML (\(problem)); a value that starts with punctuation needs quotes")
+  }
+
+  /// What comes along from web pages, editors and merges. libyaml often stumbles only some lines later.
+  private var pastedDebris: (line: Int, message: String)? {
+    for (number, text) in lines.prefix(line + 1).enumerated() {
+      let indent = text.prefix(while: \.isWhitespace)
+      if indent.contains("\u{A0}") || text.contains(":\u{A0}") || text.contains("-\u{A0}") {
+        return (number, "this line has a no-break space, as web pages use; type an ordinary space in its place")
+      }
+      if text.hasPrefix("<<<<<<<") { return (number, "this is a merge conflict marker; resolve the conflict") }
+      if text.hasPrefix("```") { return (number, "this is a Markdown fence; delete the lines with ```") }
+      if text.dropFirst(indent.count).hasPrefix("//") { return (number, "a comment starts with #, not //") }
+    }
+    return nil
   }
 }
