@@ -41,6 +41,8 @@ var targets: [Target] = [
     tests("Config"),
     tests("sealwick"),
     tests("SealwickWire"),
+    tests("SealwickCrypto"),
+    tests("Checks"),
   ]
 #endif
 
