@@ -55,7 +55,7 @@ struct KeyTests {
     #expect(signature.withBytes { key.verify(signature: $0, message: "sample") })
     #expect(![UInt8](repeating: 0, count: 64).withBytes { key.verify(signature: $0, message: "sample") })
     #expect(key.keyID == Base64.encode(SealwickCrypto.SHA256.hash(array: [4] + point).array, .url))
-    for raw in [[7] + point, [6] + point, point.reversed(), [0], []] {
+    for raw: [UInt8] in [[7] + point, [6] + point, point.reversed(), [0], []] {
       #expect(throws: CryptoError.self) { try PublicKey(algorithm: .ecdsaP256, raw: raw) }
     }
     #expect(ERR_peek_error() == 0)
