@@ -1,0 +1,88 @@
+/// An entry whose identity is already a uniform hash.
+protocol FlatEntry: BitwiseCopyable, Sendable {
+  static var vacant: Self { get }
+  /// The last second for which the entry is kept. Zero marks a vacant slot.
+  var keepUntil: UInt32 { get }
+  var hash: UInt64 { get }
+  func hasSameIdentity(as other: Self) -> Bool
+}
+
+/// An open-addressed table with no overhead but its vacant slots. It is kept 62 to 80% full while it grows, and is
+/// meant as one of thousands of shards, so that growing or sweeping it takes microseconds.
+struct FlatTable<Entry: FlatEntry>: Sendable {
+  private var slots: [Entry] = []
+  private var earliestExpiry: UInt32 = .max
+  private(set) var count: Int = 0
+
+  var allocatedBytes: Int { slots.capacity * MemoryLayout<Entry>.stride }
+
+  func find(_ probe: Entry) -> Entry? {
+    if slots.isEmpty { return nil }
+    let found = slots[position(of: probe)]
+    return found.keepUntil == 0 ? nil : found
+  }
+
+  /// Returns false if it replaced an entry.
+  @discardableResult mutating func put(_ entry: Entry) -> Bool {
+    precondition(entry.keepUntil != 0)
+    if (count + 1) * 5 > slots.count * 4 { resize() }
+    let index = position(of: entry)
+    let isNew = slots[index].keepUntil == 0
+    slots[index] = entry
+    earliestExpiry = min(earliestExpiry, entry.keepUntil)
+    if isNew { count += 1 }
+    return isNew
+  }
+
+  /// Removes the entry only if its expiry is the same too, since otherwise someone else has put it there.
+  mutating func remove(_ entry: Entry) -> Bool {
+    guard find(entry)?.keepUntil == entry.keepUntil else { return false }
+    vacate(position(of: entry))
+    return true
+  }
+
+  /// Removes what expired before `horizon`, and returns how many that was.
+  mutating func sweep(before horizon: UInt32, willRemove: (Entry) -> Void) -> Int {
+    guard earliestExpiry < horizon else { return 0 }
+    let before = count
+    earliestExpiry = .max
+    for index in slots.indices {
+      while slots[index].keepUntil != 0, slots[index].keepUntil < horizon {
+        willRemove(slots[index])
+        vacate(index)
+      }
+      if slots[index].keepUntil != 0 { earliestExpiry = min(earliestExpiry, slots[index].keepUntil) }
+    }
+    if count == 0 { slots = [] } else if count * 2 + 8 < slots.count { resize() }
+    return before - count
+  }
+
+  private func home(of entry: Entry) -> Int { Int(((entry.hash >> 32) &* UInt64(slots.count)) >> 32) }
+  private func next(after index: Int) -> Int { index + 1 == slots.count ? 0 : index + 1 }
+
+  /// Where the entry is, or else the vacant slot where it belongs.
+  private func position(of entry: Entry) -> Int {
+    var index = home(of: entry)
+    while slots[index].keepUntil != 0, !slots[index].hasSameIdentity(as: entry) { index = next(after: index) }
+    return index
+  }
+
+  /// Moves later entries of the run back, so that no tombstone is needed (Knuth's algorithm 6.4 R).
+  private mutating func vacate(_ start: Int) {
+    var (hole, index) = (start, next(after: start))
+    while slots[index].keepUntil != 0 {
+      let home = home(of: slots[index])
+      let staysReachable = hole < index ? hole < home && home <= index : hole < home || home <= index
+      if !staysReachable { (slots[hole], hole) = (slots[index], index) }
+      index = next(after: index)
+    }
+    slots[hole] = .vacant
+    count -= 1
+  }
+
+  private mutating func resize() {
+    let old = slots
+    slots = [Entry](repeating: .vacant, count: count * 100 / 62 + 4)
+    for entry in old where entry.keepUntil != 0 { slots[position(of: entry)] = entry }
+  }
+}

@@ -1,0 +1,66 @@
+import SealwickWire
+
+/// What a request with a verified signature uses up, in this order: rate limits, the nonce, the assertion counter.
+package struct Claim {
+  /// The store works out how long to keep it, from its `StorePolicy`.
+  package struct Nonce {
+    package let text: Bytes
+    package let created: Int
+    package let expires: Int?
+
+    package init(_ text: Bytes, created: Int, expires: Int? = nil) {
+      (self.text, self.created, self.expires) = (text, created, expires)
+    }
+  }
+
+  package let key: KeyRecord
+  /// Both count against the key's device, or the key if it has none. A request that one refuses costs neither.
+  package var defaultLimit: RateLimit?
+  package var routeLimit: RateLimit?
+  /// Nil where repeats are allowed.
+  package var nonce: Nonce?
+  /// The counter of an assertion that verified under the key's `attestedKey`.
+  package var counter: UInt32?
+
+  package init(
+    key: KeyRecord, defaultLimit: RateLimit? = nil, routeLimit: RateLimit? = nil, nonce: Nonce?, counter: UInt32? = nil
+  ) {
+    (self.key, self.defaultLimit, self.routeLimit) = (key, defaultLimit, routeLimit)
+    (self.nonce, self.counter) = (nonce, counter)
+  }
+}
+
+/// What `release` needs to undo a claim.
+package struct ClaimReceipt: Equatable, Sendable, BitwiseCopyable {
+  var nonce: Fingerprint?
+  var keepUntil: UInt32 = 0
+  /// The key whose quota of long-lived nonces was used.
+  var holder: Fingerprint?
+  var attestKey: Fingerprint?
+  var counter: UInt32 = 0
+}
+
+package enum ClaimAnswer: Equatable, Sendable {
+  case fresh(ClaimReceipt)
+  case rateLimited(retryAfter: Int)
+  case replayed
+  case replayUnknown
+  /// The nonce was fresh, and stays used.
+  case assertionReplayed
+  case overloaded
+  case unavailable
+
+  package var refusal: Refusal? {
+    switch self {
+    case .fresh: nil
+    case .rateLimited: .rateLimited
+    case .replayed: Refusal(.replayed, "This nonce has been used. Sign each request with a new one.")
+    case .replayUnknown:
+      Refusal(.replayUnknown, "The gateway cannot rule out that it has seen this request. Sign again if that is safe.")
+    case .assertionReplayed:
+      Refusal(.assertionReplayed, "This assertion's counter has been used or is too old. Make a new assertion.")
+    case .overloaded: .storeOverloaded
+    case .unavailable: .storeUnavailable
+    }
+  }
+}

@@ -1,0 +1,38 @@
+import Checks
+import SealwickCrypto
+
+/// A `POST devices` whose signature, challenge, attestation and `enrolment.unattested` rule have all been checked.
+package struct Enrolment: Sendable {
+  package let key: PublicKey
+  package let challenge: String
+  /// Until then, the store keeps other keys from using the challenge.
+  package let challengeExpiresAt: Int
+  package let attestedKey: AttestedKey?
+  package let receipt: [UInt8]
+  /// The subject of the token that came with the request.
+  package let user: String?
+
+  package init(
+    key: PublicKey, challenge: String, challengeExpiresAt: Int, attestedKey: AttestedKey? = nil, receipt: [UInt8] = [],
+    user: String? = nil
+  ) {
+    (self.key, self.challenge, self.challengeExpiresAt) = (key, challenge, challengeExpiresAt)
+    (self.attestedKey, self.receipt, self.user) = (attestedKey, receipt, user)
+  }
+}
+
+package struct Enrolled: Equatable, Sendable {
+  package let deviceID: String
+  package let keyID: String
+  package let isAttested: Bool
+  /// 201 if true, and 200 if the key was enrolled already.
+  package let isNew: Bool
+}
+
+package struct IssuedKey: Sendable {
+  package static let defaultLifetime: Int = 90 * 86400
+
+  package let keyID: String
+  package let secret: [UInt8]
+  package let expiresAt: Int
+}

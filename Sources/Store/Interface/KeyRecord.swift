@@ -1,0 +1,98 @@
+import Checks
+import SealwickCrypto
+import SealwickWire
+
+/// A key that is ready to verify, with all that a request needs to know of its device. It never changes; after a
+/// revocation or a rotation, the next lookup gives a new record.
+package final class KeyRecord: Sendable {
+  /// The names are stored.
+  package enum Kind: String, Codable, Sendable {
+    case device, issued, imported
+    /// From the configuration.
+    case fixed
+  }
+
+  package let id: String
+  package let deviceID: String?
+  /// `id` and `deviceID` as UTF-8, for headers. The second is empty where there is no device.
+  package let idBytes: [UInt8]
+  package let deviceIDBytes: [UInt8]
+  package let kind: Kind
+  package let key: VerifyingKey
+  /// The key or its device has been revoked.
+  package let isRevoked: Bool
+  /// The first second in which the key no longer signs. For a replaced key, the end of the overlap.
+  package let expiresAt: Int?
+  package let replacedBy: String?
+  package let attestedKey: AttestedKey?
+  /// The RFC 7638 thumbprint for `cnf.jkt`: of this key, or for an issued key of its device's current key.
+  package let thumbprint: Digest256?
+  package let user: String?
+  package let flags: [String]
+
+  /// Names the key's material, under which nonces are claimed: two IDs for one secret share it.
+  let fingerprint: Fingerprint
+  /// Names the device, or else the key, for rate limits and token bindings.
+  let owner: Fingerprint
+  /// The embedded store's counters for `attestedKey`.
+  let counter: AssertionCounter?
+
+  /// A key of the configuration.
+  package convenience init(fixedID id: String, key: VerifyingKey) {
+    self.init(StoredKey(id: id, kind: .fixed, alg: key.algorithm.name.string, createdAt: 0), key: key)
+  }
+
+  init(
+    _ stored: StoredKey, key: VerifyingKey, device: StoredDevice? = nil, attestedKey: AttestedKey? = nil,
+    counter: AssertionCounter? = nil
+  ) {
+    (id, deviceID, kind, self.key) = (stored.id, stored.deviceID, stored.kind, key)
+    (idBytes, deviceIDBytes) = (Array(stored.id.utf8), Array((stored.deviceID ?? "").utf8))
+    isRevoked = stored.revokedAt != nil || device?.revokedAt != nil
+    (expiresAt, replacedBy) = (stored.expiresAt, stored.replacedBy)
+    (self.attestedKey, self.counter) = (attestedKey, counter)
+    (user, flags) = (stored.user ?? device?.user, device?.flags ?? [])
+    fingerprint = key.materialFingerprint
+    owner = stored.deviceID.map { Fingerprint("device:", text: $0) } ?? Fingerprint("key:", text: stored.id)
+    switch key {
+    case .publicKey(let publicKey): thumbprint = publicKey.thumbprint
+    case .hmac: thumbprint = device.flatMap { Array($0.keyThumbprint).withBytes { Digest256($0) } }
+    }
+  }
+
+  package func checkState(now: Int) throws(Refusal) {
+    if isRevoked { throw .keyRevoked }
+    if let expiresAt, now >= expiresAt { throw .keyExpired }
+  }
+}
+
+package enum KeyName {
+  case id(Bytes)
+  /// The `X-Signature` scheme's 16 hexadecimal digits, in either case.
+  case shortID(Bytes)
+  /// The key imported for this user: the newest that is not revoked, or else the newest.
+  case user(Bytes)
+}
+
+package enum KeyAnswer: Sendable {
+  case found(KeyRecord)
+  case unknown
+  /// The store failed, or too many lookups are waiting.
+  case unavailable
+}
+
+extension Refusal {
+  package static var keyUnknown: Refusal { Refusal(.keyUnknown, "No key has this ID. Enrol again, or get a new key.") }
+  static var keyRevoked: Refusal { Refusal(.keyRevoked, "This key has been revoked.") }
+  static var keyExpired: Refusal { Refusal(.keyExpired, "This key has expired or been replaced. Get a new one.") }
+}
+
+extension VerifyingKey {
+  /// A MAC, not a hash of the secret, because HMAC treats some different secrets as one (RFC 2104 section 2).
+  var materialFingerprint: Fingerprint {
+    switch self {
+    case .hmac(let key): Fingerprint(key.mac("sealwick-key-fingerprint-v1"))
+    case .publicKey(let key): Fingerprint(key.fingerprint)
+    }
+  }
+}

@@ -1,0 +1,57 @@
+import Net
+import SealwickCrypto
+import SealwickWire
+
+/// An operator's calls. They block, so never make them on an event loop. A change is on disk, and applies on every
+/// thread, when its call returns; a call that throws has changed nothing.
+package protocol StoreOperations: AnyObject, Sendable {
+  /// In the order of their IDs.
+  func listDevices(_ filter: DeviceFilter, visit: (StoredDevice) throws -> Void) throws
+
+  /// `id` is the ID of a device or of one of its keys.
+  func device(_ id: String) throws -> DeviceState
+
+  /// Returns false if it was revoked already.
+  func revokeDevice(_ id: String, now: Instant) throws -> Bool
+
+  /// Returns false if it was revoked already. Revoking a device's current key revokes the device.
+  func revokeKey(_ id: String, now: Instant) throws -> Bool
+
+  func revokeTokens(_ revocation: TokenRevocation) throws
+
+  /// Stores every key that `next` gives until it returns nil. An error is about the key that it gave last.
+  func importKeys(now: Instant, next: () throws -> ImportedKey?) throws -> ImportCount
+
+  /// Everything but nonces, as of one moment.
+  func export(now: Instant, visit: (BackupRecord) throws -> Void) throws
+
+  /// Merges a backup into the store, and raises the floor, since the backup holds no nonces. `secret` is the master
+  /// secret of the store that it came from, if that was another. An error is about the record given last.
+  func restore(secret: [UInt8]?, now: Instant, next: () throws -> BackupRecord?) throws -> ImportCount
+}
+
+package struct DeviceFilter: Codable, Sendable {
+  package var user: String?
+  package var limit: Int?
+
+  package init(user: String? = nil, limit: Int? = nil) { (self.user, self.limit) = (user, limit) }
+}
+
+package struct ImportCount: Codable, Equatable, Sendable {
+  package var added: Int = 0
+  /// Records that the store had already.
+  package var existing: Int = 0
+}
+
+/// A secret or a public key that an app in the field already has.
+package struct ImportedKey: Sendable {
+  /// Without one, a public key has its key ID, and a secret gets an ID that is the same at each import.
+  package let id: String?
+  package let user: String?
+  package let algorithm: SignatureAlgorithm
+  package let material: [UInt8]
+
+  package init(id: String?, user: String?, algorithm: SignatureAlgorithm, material: [UInt8]) {
+    (self.id, self.user, self.algorithm, self.material) = (id, user, algorithm, material)
+  }
+}

@@ -1,0 +1,40 @@
+import SealwickCrypto
+import SealwickWire
+
+/// What binding and revocation need to know of a verified token.
+package struct TokenIdentity: Equatable, Sendable, BitwiseCopyable {
+  let id: Fingerprint
+  let session: Fingerprint?
+  let user: Fingerprint?
+  let issuedAt: Int?
+  let expiresAt: Int
+
+  /// `id` is the SHA-256 of the token's header and payload; `session` is its `sid` and `user` its `sub`.
+  package init(id: Digest256, session: Bytes?, user: Bytes?, issuedAt: Int?, expiresAt: Int) {
+    self.id = Fingerprint(id)
+    self.session = session.map { Fingerprint("sid:", $0) }
+    self.user = user.map { Fingerprint("user:", $0) }
+    (self.issuedAt, self.expiresAt) = (issuedAt, expiresAt)
+  }
+}
+
+package enum TokenAnswer: Equatable, Sendable {
+  case unbound
+  case boundToPresenter
+  /// Also when there is no presenter. A gateway with `tokens.bind` off ignores this.
+  case boundElsewhere
+  case revoked
+  case overloaded
+  case unavailable
+
+  package var refusal: Refusal? {
+    switch self {
+    case .unbound, .boundToPresenter: nil
+    case .boundElsewhere:
+      Refusal(.tokenBoundElsewhere, "This token belongs to the device that first signed with it. Get a new token.")
+    case .revoked: Refusal(.tokenRevoked, "This token has been revoked. Get a new one.")
+    case .overloaded: .storeOverloaded
+    case .unavailable: .storeUnavailable
+    }
+  }
+}

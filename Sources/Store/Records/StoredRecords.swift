@@ -1,0 +1,171 @@
+import Checks
+import FoundationEssentials
+import SealwickCrypto
+import SealwickWire
+
+// These records are kept as JSON, in every store and in backups. A field may be added if it is optional; none may be
+// renamed. Times are Unix seconds.
+
+package struct StoredDevice: Codable, Equatable, Sendable {
+  package let id: String
+  /// The current device key.
+  package var keyID: String
+  var keyThumbprint: Data
+  package var user: String?
+  package let enrolledAt: Int
+  package var updatedAt: Int
+  package var revokedAt: Int?
+  package var attestation: StoredAttestation?
+  package var flags: [String] = []
+
+  private enum CodingKeys: String, CodingKey {
+    case id, user, attestation, flags
+    case keyID = "key_id"
+    case keyThumbprint = "key_thumbprint"
+    case enrolledAt = "enrolled_at"
+    case updatedAt = "updated_at"
+    case revokedAt = "revoked_at"
+  }
+}
+
+package struct StoredKey: Codable, Equatable, Sendable {
+  package let id: String
+  package let kind: KeyRecord.Kind
+  package let alg: String
+  /// The raw public key, or the secret encrypted under the master secret.
+  var material: Data = Data()
+  package var deviceID: String?
+  package var user: String?
+  package let createdAt: Int
+  package var expiresAt: Int?
+  package var revokedAt: Int?
+  package var replacedBy: String?
+  /// The device key that obtained this HMAC key.
+  package var issuedBy: String?
+
+  private enum CodingKeys: String, CodingKey {
+    case id, kind, alg, material, user
+    case deviceID = "device_id"
+    case createdAt = "created_at"
+    case expiresAt = "expires_at"
+    case revokedAt = "revoked_at"
+    case replacedBy = "replaced_by"
+    case issuedBy = "issued_by"
+  }
+
+  var algorithm: SignatureAlgorithm? { alg.withBytes { SignatureAlgorithm(name: $0) } }
+
+  /// How `X-Signature` clients name a P-256 key: 8 bytes of the SHA-256 of the point without its leading 04.
+  var shortID: String? {
+    algorithm == .ecdsaP256 ? String(SHA256.hash(array: Array(material.dropFirst())).hex.prefix(16)) : nil
+  }
+
+  package func hasExpired(now: Int) -> Bool { expiresAt.map { now >= $0 } ?? false }
+
+  mutating func expire(by time: Int) { expiresAt = min(expiresAt ?? .max, time) }
+}
+
+/// A device and its keys, oldest first.
+package struct DeviceState: Equatable, Sendable {
+  package var device: StoredDevice
+  package var keys: [StoredKey]
+}
+
+/// The device that an App Attest key serves, for ever, and Apple's receipt.
+package struct StoredAttestKey: Codable, Equatable, Sendable {
+  let id: String
+  let deviceID: String
+  let receipt: Data
+
+  private enum CodingKeys: String, CodingKey {
+    case id, receipt
+    case deviceID = "device_id"
+  }
+}
+
+package struct StoredCounter: Codable, Equatable, Sendable {
+  let key: Fingerprint
+  /// An encoded `CounterWindow`.
+  let window: Data
+}
+
+package struct TokenBinding: Codable, Equatable, Sendable, BitwiseCopyable {
+  let token: Fingerprint
+  let owner: Fingerprint
+  let keepUntil: UInt32
+
+  private enum CodingKeys: String, CodingKey {
+    case token, owner
+    case keepUntil = "keep_until"
+  }
+}
+
+/// Revokes one token, a session, or a user's tokens so far.
+package struct TokenRevocation: Codable, Equatable, Sendable, BitwiseCopyable {
+  let subject: Fingerprint
+  /// Tokens issued after this time are not affected. One without `iat` always is.
+  var issuedUntil: UInt32 = .max
+  var keepUntil: UInt32 = .max
+
+  private enum CodingKeys: String, CodingKey {
+    case subject
+    case issuedUntil = "issued_until"
+    case keepUntil = "keep_until"
+  }
+
+  package static func token(_ token: TokenIdentity) -> TokenRevocation {
+    TokenRevocation(subject: token.id, keepUntil: token.keepUntil)
+  }
+
+  package static func session(_ sid: String) -> TokenRevocation {
+    TokenRevocation(subject: Fingerprint("sid:", text: sid))
+  }
+
+  package static func user(_ name: String, issuedUntil time: Int) -> TokenRevocation {
+    TokenRevocation(subject: Fingerprint("user:", text: name), issuedUntil: UInt32(clamping: time))
+  }
+
+  func covers(_ token: TokenIdentity) -> Bool { UInt32(clamping: token.issuedAt ?? 0) <= issuedUntil }
+
+  func merged(with other: TokenRevocation?) -> TokenRevocation {
+    TokenRevocation(
+      subject: subject, issuedUntil: max(issuedUntil, other?.issuedUntil ?? 0),
+      keepUntil: max(keepUntil, other?.keepUntil ?? 0))
+  }
+}
+
+extension TokenIdentity {
+  var keepUntil: UInt32 { max(1, UInt32(clamping: expiresAt.saturatingSum(TokenSettings.leeway))) }
+}
+
+package enum BackupRecord: Equatable, Sendable {
+  case device(StoredDevice)
+  case key(StoredKey)
+  case attestKey(StoredAttestKey)
+  case counter(StoredCounter)
+  case binding(TokenBinding)
+  case revocation(TokenRevocation)
+}
+
+/// JSON on one line, with the same bytes for the same value.
+package enum RecordCoding {
+  package static func encode(_ value: some Encodable) throws -> [UInt8] {
+    let encoder = JSONEncoder()
+    encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+    return Array(try encoder.encode(value))
+  }
+
+  /// An error names the field at fault, but never its value, which may be a secret.
+  package static func decode<Value: Decodable>(_ type: Value.Type, from bytes: [UInt8]) throws -> Value {
+    func field(_ path: [any CodingKey]) -> String { path.last.map { "`\($0.stringValue)`" } ?? "the JSON" }
+    do {
+      return try JSONDecoder().decode(type, from: Data(bytes))
+    } catch DecodingError.keyNotFound(let key, _) {
+      throw StoreError(.invalid, "\(field([key])) is missing")
+    } catch DecodingError.typeMismatch(_, let context), DecodingError.valueNotFound(_, let context) {
+      throw StoreError(.invalid, "\(field(context.codingPath)) has the wrong type")
+    } catch DecodingError.dataCorrupted(let context) {
+      throw StoreError(.invalid, "\(field(context.codingPath)) is not valid")
+    }
+  }
+}

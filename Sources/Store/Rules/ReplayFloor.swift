@@ -1,0 +1,75 @@
+/// What a store no longer knows. A nonce that is absent from the table is fresh only if the floor does not doubt it.
+struct ReplayFloor: Codable, Equatable, Sendable {
+  /// A policy that was in force for signatures created up to a time.
+  private struct PastPolicy: Codable, Equatable {
+    let window: Int
+    let maxAge: Int
+    let lastCreated: Int
+  }
+
+  private static let mostRanges: Int = 64
+  private static let mostPolicies: Int = 32
+  private static let day: Int = 86400
+
+  /// Nonces of signatures created before this time may have been lost.
+  private(set) var lostBefore: Int = 0
+  /// The expiry times of discarded nonces, in order. They are ranges, not one mark, so that a clock that jumped a year
+  /// ahead and came back does not lock everyone out for a year.
+  private var discarded: [ClosedRange<Int>] = []
+  private var pastPolicies: [PastPolicy] = []
+
+  /// A signature created after this time and kept beyond `lastDiscarded` is never in doubt.
+  var lastDoubtedCreation: Int { pastPolicies.reduce(lostBefore - 1) { max($0, $1.lastCreated) } }
+  var lastDiscarded: Int { discarded.last?.upperBound ?? 0 }
+
+  func doubts(created: Int, expires: Int?, keepUntil: Int) -> Bool {
+    if created < lostBefore || wasDiscarded(keepUntil) { return true }
+    return pastPolicies.contains { past in
+      let policy = StorePolicy(widestWindow: past.window, widestMaxAge: past.maxAge)
+      return created <= past.lastCreated && wasDiscarded(policy.keepUntil(created: created, expires: expires))
+    }
+  }
+
+  /// The creation time below which an ordinary signature may be doubted, for metrics; 0 if none that is fresh can be.
+  func level(under policy: StorePolicy, now: Int) -> Int {
+    var level = lostBefore
+    if lastDiscarded >= now { level = max(level, lastDiscarded - policy.widestWindow + 1) }
+    for past in pastPolicies where past.window < policy.widestWindow {
+      level = max(level, min(past.lastCreated, lastDiscarded - past.window) + 1)
+    }
+    return level > now - max(policy.widestWindow, policy.widestMaxAge) ? level : 0
+  }
+
+  mutating func raise(to time: Int) { lostBefore = max(lostBefore, time) }
+
+  /// A floor more than a day ahead came from a wrong clock, and would refuse every request until that date.
+  mutating func correct(now: Int) {
+    if lostBefore > now + Self.day { lostBefore = now + 1 }
+  }
+
+  mutating func noteDiscarded(_ range: ClosedRange<Int>) {
+    var merged: [ClosedRange<Int>] = []
+    for next in (discarded + [range]).sorted(by: { $0.lowerBound < $1.lowerBound }) {
+      if let last = merged.last, next.lowerBound <= last.upperBound + 1 {
+        merged[merged.count - 1] = last.lowerBound...max(last.upperBound, next.upperBound)
+      } else {
+        merged.append(next)
+      }
+    }
+    func gap(_ index: Int) -> Int { merged[index + 1].lowerBound - merged[index].upperBound }
+    if merged.count > Self.mostRanges, let index = (0..<merged.count - 1).min(by: { gap($0) < gap($1) }) {
+      merged.replaceSubrange(index...index + 1, with: [merged[index].lowerBound...merged[index + 1].upperBound])
+    }
+    discarded = merged
+  }
+
+  /// Nonces claimed so far expire by `old`, whatever the routes accept from now on.
+  mutating func retire(_ old: StorePolicy, now: Int) {
+    pastPolicies.removeAll { $0.window == old.widestWindow && $0.maxAge == old.widestMaxAge }
+    pastPolicies.append(
+      PastPolicy(window: old.widestWindow, maxAge: old.widestMaxAge, lastCreated: now.saturatingSum(old.widestWindow)))
+    if pastPolicies.count > Self.mostPolicies { raise(to: min(pastPolicies.removeFirst().lastCreated, now) + 1) }
+  }
+
+  private func wasDiscarded(_ time: Int) -> Bool { time <= lastDiscarded && discarded.contains { $0.contains(time) } }
+}
