@@ -83,12 +83,35 @@ package struct Fields: ~Copyable {
 
   /// Records a line whose bytes are already in `text`.
   mutating func index(name: Range<Int>, value: Range<Int>, known: FieldName) {
-    if present.contains(known) { repeated.insert(known) }
-    present.insert(known)
-    entries.append(
-      raw: Entry(
+    add(
+      Entry(
         nameStart: Int32(name.lowerBound), nameEnd: Int32(name.upperBound), valueStart: Int32(value.lowerBound),
         valueEnd: Int32(value.upperBound), known: known))
+  }
+
+  /// Drops the lines for which `isKept` is false, keeping the order of the rest.
+  package mutating func keep(where isKept: (Field) -> Bool) {
+    (present, repeated) = (FieldSet(), FieldSet())
+    // The entries are a queue: each is taken from the front and, if kept, put at the back.
+    for _ in indices {
+      let (field, entry) = (self[0], entries.bytes.load(at: 0, as: Entry.self))
+      entries.consume(MemoryLayout<Entry>.size)
+      if isKept(field) { add(entry) }
+    }
+  }
+
+  /// Appends a line whose value `write` produces in place.
+  package mutating func append(name: Bytes, known: FieldName = .other, write: (inout ByteBuffer) -> Void) {
+    let start = text.count
+    text.append(name)
+    write(&text)
+    index(name: start..<start + name.count, value: start + name.count..<text.count, known: known)
+  }
+
+  private mutating func add(_ entry: Entry) {
+    if present.contains(entry.known) { repeated.insert(entry.known) }
+    present.insert(entry.known)
+    entries.append(raw: entry)
   }
 
   package mutating func removeAll() {

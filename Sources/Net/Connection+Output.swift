@@ -21,6 +21,8 @@ extension Connection {
     return true
   }
 
+  package var hasUnsentOutput: Bool { !output.isEmpty || !ciphertext.isEmpty || state.cannotWrite }
+
   /// A position in the output, for `delivery(since:)`. Take it while nothing is waiting to be sent.
   package var sentMark: Int { state.bytesSent }
 

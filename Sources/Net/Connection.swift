@@ -65,6 +65,7 @@ package final class Connection: TimerTarget {
     let connection: Connection
     init(_ connection: Connection) { self.connection = connection }
     override func handle(events: UInt32) { connection.handle(events: events) }
+    override func abandon() { connection.close() }
   }
 
   package static let largestRead: Int = 128 << 10

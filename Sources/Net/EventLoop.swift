@@ -5,6 +5,7 @@ import SealwickWire
 /// Something with a descriptor that a loop watches.
 class EventSource {
   func handle(events: UInt32) {}
+  func abandon() {}
 }
 
 /// One thread's epoll loop. A turn reads the clock once, handles events and timers, and then lets each connection
@@ -68,6 +69,12 @@ package final class EventLoop {
   }
 
   package func stop() { isStopped = true }
+
+  /// Closes the connections that are left on a loop that will not run again; they and the loop hold each other.
+  package func dismantle() {
+    for slot in slots { slot.source?.abandon() }
+    (thisTurn, nextTurn) = ([], [])
+  }
 
   private var waitMilliseconds: Int32 {
     guard nextTurn.isEmpty else { return 0 }

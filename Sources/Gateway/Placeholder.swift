@@ -1,1 +1,0 @@
-// Delete with this module's first file.

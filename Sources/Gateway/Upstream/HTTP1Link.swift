@@ -1,0 +1,198 @@
+import HTTP
+import Net
+import SealwickWire
+
+/// An HTTP/1.1 connection to an upstream server, which serves one request at a time and waits in a pool between them.
+final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
+  private enum Phase {
+    case connecting, connected, idle, awaitingHead, readingBody
+    /// The server has closed; whether it saw the request is not known yet.
+    case settling
+    case closed
+  }
+
+  private struct State {
+    var phase: Phase = .connecting
+    var parser = HeadParser()
+    var decoder = BodyDecoder()
+    var isReused = false
+    var isHeadRequest = false
+    var wantsUpgrade = false
+    var sendsChunks = false
+    var isRequestComplete = false
+    var hasAnswerBegun = false
+    var allowsReuse = false
+    var interimCount = 0
+    var settlingChecks = 0
+    var sentMark = 0
+    var idleMilliseconds = 0
+  }
+
+  private static let interimLimit: Int = 16
+  private static let settling = (milliseconds: 20, checks: 25)
+
+  private let connection: Connection
+  private let timer: Timer
+  private let pool: ServerPool?
+  private var client: (any UpstreamClient)?
+  private var state = State()
+  private var response = ResponseHead()
+  private var trailers = Fields()
+
+  /// Without a pool it closes after one request.
+  init(_ dial: Dial, pool: ServerPool?, client: any UpstreamClient, on loop: EventLoop) throws(UpstreamFailure) {
+    connection = try dial.connect(application: "http/1.1", on: loop)
+    timer = Timer(on: loop)
+    (self.pool, self.client) = (pool, client)
+    state.idleMilliseconds = dial.idleMilliseconds
+    connection.delegate = self
+  }
+
+  var isReady: Bool { state.phase != .connecting }
+  var isCongested: Bool { connection.isCongested }
+  var tlsGroup: TLSGroup? { connection.tls?.group }
+
+  func reuse(for client: any UpstreamClient) {
+    self.client = client
+    (state.phase, state.isReused) = (.connected, true)
+    timer.pause()
+  }
+
+  func limitReads(to size: Int) { connection.readLimit = size }
+
+  func send(_ request: borrowing RequestHead, target: Bytes, authority: Bytes) {
+    state.phase = .awaitingHead
+    (state.hasAnswerBegun, state.interimCount, state.sentMark) = (false, 0, connection.sentMark)
+    state.isHeadRequest = request.method == "HEAD"
+    state.wantsUpgrade = request.fields.has(.upgrade)
+    state.sendsChunks = request.bodyLength == .unknown
+    state.isRequestComplete = !request.bodyLength.mayHaveContent
+    connection.write { $0.append(http1: request, target: target, authority: authority) }
+  }
+
+  func send(content: Bytes) {
+    guard !content.isEmpty else { return }
+    if state.sendsChunks { connection.write { $0.append(chunk: content) } } else { connection.write(content) }
+  }
+
+  func endRequest(trailers: borrowing Fields) {
+    if state.sendsChunks { connection.write { $0.append(lastChunkWith: trailers) } }
+    state.isRequestComplete = true
+  }
+
+  func pauseResponse() { connection.pauseReading() }
+  func resumeResponse() { connection.resumeReading() }
+
+  func abandon(isSuspect: Bool) {
+    // The last bytes that a client sent into a tunnel are still delivered.
+    close(gracefully: state.wantsUpgrade && state.phase == .readingBody && !isSuspect)
+  }
+
+  func close(gracefully: Bool = false) {
+    if state.phase == .idle { pool?.forget(self) }
+    (state.phase, client) = (.closed, nil)
+    timer.cancel()
+    if gracefully { connection.finish(lingering: false) } else { connection.close() }
+  }
+
+  func connectionOpened() {
+    state.phase = .connected
+    client?.upstreamReady()
+  }
+
+  func outputDrained() { client?.upstreamDrained() }
+
+  func received(_ bytes: Bytes) -> Int {
+    var rest = bytes
+    do {
+      guard state.phase == .awaitingHead || state.phase == .readingBody else {
+        throw Refusal(.upstreamFailed, "It sent bytes that no request asked for.")
+      }
+      state.hasAnswerBegun = true
+      while state.phase == .awaitingHead, try readHead(from: &rest) {}
+      while state.phase == .readingBody, try readBody(from: &rest) {}
+    } catch {
+      fail(.broken, "the answer is not valid HTTP/1.1: \(error.detail.string)")
+    }
+    return bytes.count - rest.count
+  }
+
+  private func readHead(from bytes: inout Bytes) throws(Refusal) -> Bool {
+    guard let length = try state.parser.parse(bytes, answeringHead: state.isHeadRequest, into: &response) else {
+      return false
+    }
+    bytes = bytes.slice(from: length)
+    if response.status == 101 {
+      guard state.wantsUpgrade else { throw Refusal(.upstreamFailed, "It switched protocols unasked.") }
+      (state.phase, state.decoder, state.allowsReuse) = (.readingBody, BodyDecoder(.unknown, isChunked: false), false)
+    } else if response.isInterim {
+      state.interimCount += 1
+      guard state.interimCount <= Self.interimLimit else { throw Refusal(.upstreamFailed, "It sent too many 1xx heads.") }
+    } else {
+      state.decoder = BodyDecoder(response.bodyLength, isChunked: response.fields.has(.transferEncoding))
+      (state.phase, state.allowsReuse) = (.readingBody, response.allowsReuse)
+      if let hint = response.fields.first(.keepAlive) { honour(keepAlive: hint) }
+    }
+    client?.upstreamSent(head: &response)
+    return true
+  }
+
+  /// Gives a connection up a little before the server says that it will.
+  private func honour(keepAlive: Bytes) {
+    keepAlive.forEachMember { member in
+      guard member.hasPrefix("timeout="), let seconds = member.slice(from: 8).decimal, seconds < 86_400 else { return }
+      state.idleMilliseconds = min(state.idleMilliseconds, max(seconds * 1000 - 1000, seconds * 500))
+    }
+  }
+
+  private func readBody(from bytes: inout Bytes) throws(Refusal) -> Bool {
+    switch try state.decoder.next(from: &bytes, trailers: &trailers) {
+    case .content(let content): client?.upstreamSent(content: content)
+    case .framing: break
+    case .incomplete: return false
+    case .end: finish(isClean: bytes.isEmpty)
+    }
+    return true
+  }
+
+  private func finish(isClean: Bool) {
+    let finished = client.take()
+    if isClean, state.allowsReuse, state.isRequestComplete, !connection.hasUnsentOutput, pool?.keep(self) == true {
+      state.phase = .idle
+      connection.resumeReading()
+      timer.start(milliseconds: state.idleMilliseconds, for: self)
+    } else {
+      close()
+    }
+    finished?.upstreamFinished(trailers: &trailers)
+    trailers.removeAll()
+  }
+
+  func inputEnded(_ end: Connection.End) {
+    if state.phase == .readingBody, state.decoder.endsWithConnection, end == .closed { return finish(isClean: false) }
+    if state.phase == .awaitingHead, !state.hasAnswerBegun { return settle() }
+    fail(.broken, "it closed the connection in the middle of its answer")
+  }
+
+  private func settle() {
+    let reason = "it closed the connection without an answer"
+    state.phase = .settling
+    state.settlingChecks += 1
+    switch connection.delivery(since: state.sentMark) {
+    case .never: fail(state.isReused ? .undelivered : .notConnected, reason)
+    case .undecided where state.settlingChecks < Self.settling.checks:
+      timer.start(milliseconds: Self.settling.milliseconds, for: self)
+    default: fail(state.isReused ? .droppedOnReuse : .broken, reason)
+    }
+  }
+
+  func timerExpired() { if state.phase == .settling { settle() } else { close(gracefully: true) } }
+
+  func connectionFailed(_ reason: String) { fail(state.phase == .connecting ? .notConnected : .broken, reason) }
+
+  private func fail(_ kind: UpstreamFailure.Kind, _ reason: String) {
+    let failed = client
+    close()
+    failed?.upstreamFailed(UpstreamFailure(kind: kind, reason: reason))
+  }
+}

@@ -1,0 +1,175 @@
+import CNghttp2
+import SealwickWire
+
+extension HTTP2Stream {
+  static func from(_ pointer: UnsafeMutableRawPointer?) -> HTTP2Stream? {
+    pointer.map { Unmanaged.fromOpaque($0).takeUnretainedValue() }
+  }
+}
+
+extension HTTP2Session {
+  private static let endConnection: Int32 = NGHTTP2_ERR_CALLBACK_FAILURE.rawValue
+
+  static func from(_ pointer: UnsafeMutableRawPointer?) -> HTTP2Session? {
+    pointer.map { Unmanaged.fromOpaque($0).takeUnretainedValue() }
+  }
+
+  nonisolated(unsafe) static let callbacks: OpaquePointer? = {
+    typealias Session = HTTP2Session
+    var table: OpaquePointer?
+    nghttp2_session_callbacks_new(&table)
+    nghttp2_session_callbacks_set_on_begin_frame_callback(table) { _, header, context in
+      header.flatMap { Session.from(context)?.frameBegan($0.pointee) } ?? Session.endConnection
+    }
+    nghttp2_session_callbacks_set_on_begin_headers_callback(table) { _, frame, context in
+      if let frame { Session.from(context)?.blockBegan(id: frame.pointee.hd.stream_id, kind: frame.pointee.headers.cat) }
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_header_callback(table) { _, _, name, nameLength, value, valueLength, _, context in
+      Session.from(context)?.fieldArrived(
+        name: Bytes(UnsafeRawBufferPointer(start: name, count: nameLength)),
+        value: Bytes(UnsafeRawBufferPointer(start: value, count: valueLength))) ?? Session.endConnection
+    }
+    // Some versions drop an invalid line silently unless this resets the stream.
+    nghttp2_session_callbacks_set_on_invalid_header_callback(table) { _, _, _, _, _, _, _, _ in
+      NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
+    }
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(table) { _, _, id, data, length, context in
+      Session.from(context)?.contentArrived(Bytes(UnsafeRawBufferPointer(start: data, count: length)), id: id)
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_frame_recv_callback(table) { _, frame, context in
+      if let frame { Session.from(context)?.frameArrived(frame.pointee.hd) }
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_frame_send_callback(table) { _, frame, context in
+      frame.flatMap { Session.from(context)?.frameSent($0.pointee.hd) } ?? Session.endConnection
+    }
+    nghttp2_session_callbacks_set_on_stream_close_callback(table) { _, id, code, context in
+      Session.from(context)?.streamClosed(id: id, code: code)
+      return 0
+    }
+    nghttp2_session_callbacks_set_send_data_callback(table) { _, _, header, count, source, context in
+      guard let session = Session.from(context), let stream = HTTP2Stream.from(source?.pointee.ptr) else {
+        return Session.endConnection
+      }
+      let header = Bytes(UnsafeRawBufferPointer(start: header, count: 9))
+      return session.writeFrame(header: header, count: count, from: stream) ? 0 : NGHTTP2_ERR_PAUSE.rawValue
+    }
+    return table
+  }()
+
+  private func stream(_ id: Int32) -> HTTP2Stream? { .from(nghttp2_session_get_stream_user_data(raw, id)) }
+
+  private func charge(_ frame: CheapFrame) -> Int32 {
+    guard source?.allows(frame) == false else { return 0 }
+    state.wasFlooded = true
+    return Self.endConnection
+  }
+
+  private func frameBegan(_ header: nghttp2_frame_hd) -> Int32 {
+    switch nghttp2_frame_type(UInt32(header.type)) {
+    case NGHTTP2_RST_STREAM: charge(.reset)
+    case NGHTTP2_HEADERS, NGHTTP2_CONTINUATION, NGHTTP2_WINDOW_UPDATE: 0
+    case NGHTTP2_DATA where header.length > 0 || header.endsStream: 0
+    default: charge(.control)
+    }
+  }
+
+  private func blockBegan(id: Int32, kind: nghttp2_headers_category) {
+    block.begin()
+    guard kind == NGHTTP2_HCAT_REQUEST, let opened = source?.makeStream() else {
+      blockStream = stream(id)
+      return
+    }
+    opened.state.id = id
+    nghttp2_session_set_stream_user_data(raw, id, Unmanaged.passUnretained(opened).toOpaque())
+    blockStream = opened
+    noteChange(of: opened)
+  }
+
+  private func fieldArrived(name: Bytes, value: Bytes) -> Int32 {
+    guard let stream = blockStream else { return 0 }
+    if stream.state.hasHead {
+      block.add(name: name, value: value, to: &stream.trailers, limit: headLimit)
+    } else if source != nil {
+      block.add(name: name, value: value, to: &stream.request.fields, limit: headLimit)
+    } else {
+      block.add(name: name, value: value, to: &stream.response.fields, limit: headLimit)
+    }
+    // A few bytes of HPACK can stand for megabytes, each of which nghttp2 would check.
+    guard block.size > 8 * headLimit else { return 0 }
+    state.wasFlooded = true
+    return Self.endConnection
+  }
+
+  private func contentArrived(_ content: Bytes, id: Int32) {
+    nghttp2_session_consume_connection(raw, content.count)
+    guard let stream = stream(id) else { return }
+    stream.input.append(content)
+    noteChange(of: stream)
+  }
+
+  private func frameArrived(_ header: nghttp2_frame_hd) {
+    let type = nghttp2_frame_type(UInt32(header.type))
+    let isAnswer = UInt32(header.flags) & NGHTTP2_FLAG_ACK.rawValue != 0
+    if type == NGHTTP2_PING, isAnswer { state.hasPingAnswer = true }
+    if type == NGHTTP2_SETTINGS, !isAnswer { state.hasPeerSettings = true }
+    guard type == NGHTTP2_HEADERS || type == NGHTTP2_DATA, let stream = stream(header.stream_id) else { return }
+    noteChange(of: stream)
+    do {
+      if type == NGHTTP2_HEADERS { try finishBlock(of: stream, endsStream: header.endsStream) }
+    } catch {
+      guard source != nil, !stream.state.hasHead else { return reset(stream, .failed) }
+      (stream.state.flaw, stream.state.hasHead) = (error, true)
+    }
+    if header.endsStream { stream.state.hasInputEnded = true }
+  }
+
+  private func finishBlock(of stream: HTTP2Stream, endsStream: Bool) throws(Refusal) {
+    blockStream = nil
+    if stream.state.hasHead { return try block.finishTrailers() }
+    if source != nil {
+      try block.finish(request: &stream.request, endsStream: endsStream)
+    } else {
+      try block.finish(response: &stream.response, answeringHead: stream.state.expectsNoBody)
+      guard !stream.response.isInterim else {
+        swap(&stream.interim, &stream.response)
+        return stream.response.reset()
+      }
+      // A gRPC error is a head that ends the stream, and must stay one.
+      if endsStream, stream.response.bodyLength == .unknown {
+        stream.response.setContent(length: 0, answeringHead: false)
+      }
+    }
+    stream.state.hasHead = true
+  }
+
+  private func frameSent(_ header: nghttp2_frame_hd) -> Int32 {
+    guard source != nil else { return 0 }
+    let type = nghttp2_frame_type(UInt32(header.type))
+    if type == NGHTTP2_RST_STREAM, stream(header.stream_id)?.state.wasResetByUs != true {
+      state.malformedCount += 1
+      return charge(.reset)
+    }
+    // RFC 9113 section 8.1: the client may stop sending a request that has been answered.
+    if type == NGHTTP2_HEADERS || type == NGHTTP2_DATA, header.endsStream, let stream = stream(header.stream_id),
+      !stream.state.hasInputEnded
+    {
+      reset(stream, .answered)
+    }
+    return 0
+  }
+
+  private func streamClosed(id: Int32, code: UInt32) {
+    guard let stream = stream(id) else { return }
+    if blockStream === stream { blockStream = nil }
+    stream.state.closure =
+      code == NGHTTP2_NO_ERROR.rawValue ? .complete : code == NGHTTP2_REFUSED_STREAM.rawValue ? .refused : .reset
+    noteChange(of: stream)
+  }
+}
+
+extension nghttp2_frame_hd {
+  fileprivate var endsStream: Bool { UInt32(flags) & NGHTTP2_FLAG_END_STREAM.rawValue != 0 }
+}

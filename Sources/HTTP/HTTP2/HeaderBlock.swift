@@ -1,0 +1,78 @@
+import SealwickWire
+
+/// Collects the header block that is being received, and turns it into the message model. HTTP/2 allows only one at
+/// a time on a connection. nghttp2 has already checked the characters and the pseudo-headers' presence and order.
+struct HeaderBlock: ~Copyable {
+  /// The decoded size, which may be far more than was sent.
+  private(set) var size: Int = 0
+  private var isTooLarge: Bool = false
+  private var pseudo = ByteBuffer()
+  private var method: Range<Int> = 0..<0
+  private var path: Range<Int> = 0..<0
+  private var authority: Range<Int>?
+  private var status: Int = 0
+  private var cookies = ByteBuffer()
+
+  mutating func begin() {
+    (size, isTooLarge, method, path, authority, status) = (0, false, 0..<0, 0..<0, nil, 0)
+    pseudo.removeAll(keepingUpTo: 1 << 10)
+    cookies.removeAll(keepingUpTo: 1 << 10)
+  }
+
+  mutating func add(name: Bytes, value: Bytes, to fields: inout Fields, limit: Int) {
+    size += name.count + value.count + 4
+    isTooLarge = isTooLarge || size > limit || fields.count >= Syntax.fieldCountLimit
+    guard !isTooLarge else { return }
+    if name.hasPrefix(":") {
+      let range = pseudo.count..<pseudo.count + value.count
+      pseudo.append(value)
+      if name == ":method" { method = range }
+      if name == ":path" { path = range }
+      if name == ":authority" { authority = range }
+      if name == ":status" { status = value.decimal ?? 0 }
+    } else if name == "cookie" {
+      // RFC 9113 section 8.2.3.
+      if !cookies.isEmpty { cookies.append("; ") }
+      cookies.append(value)
+    } else {
+      fields.append(name: name, value: value)
+    }
+  }
+
+  func finish(request: inout RequestHead, endsStream: Bool) throws(Refusal) {
+    request.version = .http2
+    guard !isTooLarge else { throw .headTooLarge }
+    if !cookies.isEmpty { request.fields.append(name: "cookie", value: cookies.bytes, known: .cookie) }
+    let (method, target) = (pseudo.bytes.slice(method), pseudo.bytes.slice(path))
+    try Syntax.checkTarget(target, method: method)
+    guard Syntax.isToken(method), target.hasPrefix("/") || (target == "*" && method == "OPTIONS") else {
+      throw Refusal(.badRequest, "The target must start with a slash.")
+    }
+    let host = request.fields.first(.host)
+    let authority = authority.map(pseudo.bytes.slice) ?? host ?? ""
+    guard !request.fields.isRepeated(.host), Syntax.isSameAuthority(authority, host ?? authority) else {
+      throw Refusal(.badRequest, "Host and :authority must agree.")
+    }
+    try Syntax.checkAuthority(authority)
+    request.setLine(method: method, target: target, authority: authority)
+    let length = try Self.length(in: request.fields)
+    request.bodyLength = endsStream && length == .unknown ? .none : length
+  }
+
+  func finish(response: inout ResponseHead, answeringHead: Bool) throws(Refusal) {
+    guard !isTooLarge, status >= 100, status != 101 else { throw .headTooLarge }
+    response.status = status
+    guard response.canHaveBody(answeringHead: answeringHead) else { return }
+    response.bodyLength = try Self.length(in: response.fields)
+  }
+
+  func finishTrailers() throws(Refusal) {
+    if isTooLarge { throw .headTooLarge }
+  }
+
+  private static func length(in fields: borrowing Fields) throws(Refusal) -> BodyLength {
+    guard let text = fields.first(.contentLength) else { return .unknown }
+    guard let length = text.decimal else { throw Refusal(.badRequest, "Content-Length has more than 18 digits.") }
+    return .exactly(length)
+  }
+}
