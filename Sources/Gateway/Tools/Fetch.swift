@@ -92,7 +92,8 @@ package struct Fetch: Sendable {
   ) {
     var request = RequestHead(method: method, target: target, authority: authority, fields: fields)
     if let body { request.bodyLength = .exactly(body.count) }
-    FetchInProgress(self, request: request, on: loop, completion: completion).connect(dial, usesHTTP2: usesHTTP2, on: loop)
+    FetchInProgress(self, request: request, on: loop, completion: completion).connect(
+      dial, usesHTTP2: usesHTTP2, on: loop)
   }
 }
 

@@ -37,7 +37,8 @@ package final class SimpleServer {
   }
 
   /// Serves on a thread of its own until the process ends, and returns the address that it has.
-  package static func start(on address: SocketAddress, handler: @escaping Handler) throws(SystemError) -> SocketAddress {
+  package static func start(on address: SocketAddress, handler: @escaping Handler) throws(SystemError) -> SocketAddress
+  {
     let socket = try ListeningSocket.bind(address, count: 1)[0]
     nonisolated(unsafe) let loop = try EventLoop()
     _ = try SimpleServer(socket, on: loop, handler: handler)

@@ -104,7 +104,7 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
 
   func received(_ bytes: Bytes) -> Int {
     var rest = bytes
-    do {
+    do throws(Refusal) {
       guard state.phase == .awaitingHead || state.phase == .readingBody else {
         throw Refusal(.upstreamFailed, "It sent bytes that no request asked for.")
       }
@@ -127,7 +127,9 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
       (state.phase, state.decoder, state.allowsReuse) = (.readingBody, BodyDecoder(.unknown, isChunked: false), false)
     } else if response.isInterim {
       state.interimCount += 1
-      guard state.interimCount <= Self.interimLimit else { throw Refusal(.upstreamFailed, "It sent too many 1xx heads.") }
+      guard state.interimCount <= Self.interimLimit else {
+        throw Refusal(.upstreamFailed, "It sent too many 1xx heads.")
+      }
     } else {
       state.decoder = BodyDecoder(response.bodyLength, isChunked: response.fields.has(.transferEncoding))
       (state.phase, state.allowsReuse) = (.readingBody, response.allowsReuse)

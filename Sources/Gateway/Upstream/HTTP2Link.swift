@@ -119,7 +119,8 @@ final class HTTP2Link: UpstreamLink, HTTP2StreamObserver {
   }
 
   func send(_ request: borrowing RequestHead, target: Bytes, authority: Bytes) {
-    isSent = trunk.session.send(request, target: target, authority: authority, isSecure: trunk.dial.tls != nil, on: stream)
+    isSent = trunk.session.send(
+      request, target: target, authority: authority, isSecure: trunk.dial.tls != nil, on: stream)
     if !isSent { trunk.session.noteChange(of: stream) }
     trunk.connection.requestFlush()
   }

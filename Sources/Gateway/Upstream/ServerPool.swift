@@ -17,7 +17,9 @@ final class ServerPool {
   }
 
   /// `readSize` bounds what one request may have to hold for a slow client.
-  func makeLink(for client: any UpstreamClient, mayReuse: Bool, readSize: Int) throws(UpstreamFailure) -> any UpstreamLink {
+  func makeLink(for client: any UpstreamClient, mayReuse: Bool, readSize: Int) throws(UpstreamFailure)
+    -> any UpstreamLink
+  {
     if usesHTTP2 {
       if let trunk = trunks.first(where: \.hasRoom) { return trunk.makeLink(for: client) }
       let trunk = try HTTP2Trunk(dial, pool: isRetired ? nil : self, on: loop)

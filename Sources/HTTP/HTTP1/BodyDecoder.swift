@@ -82,7 +82,9 @@ package struct BodyDecoder {
     while digits < 16, size < 1 << 56, let value = line[digits].hexDigitValue {
       (size, digits) = (size << 4 | Int(value), digits + 1)
     }
-    guard digits > 0, Syntax.endOfText(in: line, from: digits) == feed - 1, line[feed - 1] == 0x0D else { throw refusal }
+    guard digits > 0, Syntax.endOfText(in: line, from: digits) == feed - 1, line[feed - 1] == 0x0D else {
+      throw refusal
+    }
     let extensions = line.slice(digits..<feed - 1)
     extensionBytes += extensions.count
     guard extensions.isEmpty || extensions.trimmed.hasPrefix(";"), extensionBytes <= Self.extensionLimit else {

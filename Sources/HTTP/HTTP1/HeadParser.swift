@@ -63,7 +63,8 @@ package struct HeadParser {
       while low < high, lines[low].isBlank { low += 1 }
       while high > low, lines[high - 1].isBlank { high -= 1 }
       fields.index(
-        name: base + start..<base + colon, value: base + low..<base + high, known: FieldName(lines.slice(start..<colon)))
+        name: base + start..<base + colon, value: base + low..<base + high, known: FieldName(lines.slice(start..<colon))
+      )
       start = end + 2
     }
   }
@@ -105,7 +106,8 @@ package struct HeadParser {
 
   private static func splitAbsolute(_ target: Bytes) throws(Refusal) -> (authority: Bytes, target: Bytes) {
     let start =
-      target.slice(upTo: 8).equalsIgnoringCase("https://") ? 8 : target.slice(upTo: 7).equalsIgnoringCase("http://") ? 7 : 0
+      target.slice(upTo: 8).equalsIgnoringCase("https://")
+      ? 8 : target.slice(upTo: 7).equalsIgnoringCase("http://") ? 7 : 0
     guard start > 0 else { throw Refusal(.badRequest, "The target must start with a slash.") }
     let rest = target.slice(from: start)
     let end = rest.firstIndex { $0 == UInt8(ascii: "/") || $0 == UInt8(ascii: "?") } ?? rest.count

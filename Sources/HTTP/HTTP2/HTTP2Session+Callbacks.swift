@@ -22,7 +22,9 @@ extension HTTP2Session {
       header.flatMap { Session.from(context)?.frameBegan($0.pointee) } ?? Session.endConnection
     }
     nghttp2_session_callbacks_set_on_begin_headers_callback(table) { _, frame, context in
-      if let frame { Session.from(context)?.blockBegan(id: frame.pointee.hd.stream_id, kind: frame.pointee.headers.cat) }
+      if let frame {
+        Session.from(context)?.blockBegan(id: frame.pointee.hd.stream_id, kind: frame.pointee.headers.cat)
+      }
       return 0
     }
     nghttp2_session_callbacks_set_on_header_callback(table) { _, _, name, nameLength, value, valueLength, _, context in

@@ -101,7 +101,8 @@ extension HTTP2Session {
     var provider = nghttp2_data_provider2()
     provider.source.ptr = Unmanaged.passUnretained(stream).toOpaque()
     provider.read_callback = { _, _, _, limit, flags, source, context in
-      guard let flags, let stream = HTTP2Stream.from(source?.pointee.ptr), let session = HTTP2Session.from(context) else {
+      guard let flags, let stream = HTTP2Stream.from(source?.pointee.ptr), let session = HTTP2Session.from(context)
+      else {
         return Int(NGHTTP2_ERR_CALLBACK_FAILURE.rawValue)
       }
       return session.sizeOfNextFrame(of: stream, limit: limit, flags: &flags.pointee)

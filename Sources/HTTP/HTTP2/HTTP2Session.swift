@@ -89,7 +89,8 @@ package final class HTTP2Session {
   package func receive(_ bytes: Bytes) {
     guard !state.hasFailed, nghttp2_session_mem_recv2(raw, bytes.start, bytes.count) < 0 else { return }
     state.hasFailed = true
-    nghttp2_session_terminate_session(raw, (state.wasFlooded ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_PROTOCOL_ERROR).rawValue)
+    nghttp2_session_terminate_session(
+      raw, (state.wasFlooded ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_PROTOCOL_ERROR).rawValue)
   }
 
   /// Appends frames until `output` holds about `limit` bytes.
