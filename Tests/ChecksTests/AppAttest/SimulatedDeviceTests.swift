@@ -116,6 +116,15 @@ struct SimulatedDeviceTests {
     }
   }
 
+  @Test func versionOneOfTheStoredFormStaysReadable() throws {
+    let point = Hex.encode(device.publicKey.raw)
+    let stored = try #require(Hex.decode("86015841\(point)63542e616a70726f64756374696f6e408301440000000463312e32"))
+    let key = try #require(stored.withBytes { AttestedKey.decode($0) })
+    #expect(key.appID == "T.a" && key.environment == .production && key.testRoot == nil && key.encoded == stored)
+    #expect(key.extensions == AppExtensions(category: 4, build: BuildNumber("1.2"), isFlagged: true))
+    for length in stored.indices { #expect(stored.withBytes { AttestedKey.decode($0.slice(upTo: length)) } == nil) }
+  }
+
   @Test func rulesJudgeWhatIsStated() {
     let lenient = AppRules(categories: [.appStore], minBuild: BuildNumber("20"))
     var strict = lenient
