@@ -8,16 +8,15 @@ package struct Enrolment: Sendable {
   /// Until then, the store keeps other keys from using the challenge.
   package let challengeExpiresAt: Int
   package let attestedKey: AttestedKey?
-  package let receipt: [UInt8]
   /// The subject of the token that came with the request.
   package let user: String?
 
   package init(
-    key: PublicKey, challenge: String, challengeExpiresAt: Int, attestedKey: AttestedKey? = nil, receipt: [UInt8] = [],
+    key: PublicKey, challenge: String, challengeExpiresAt: Int, attestedKey: AttestedKey? = nil,
     user: String? = nil
   ) {
     (self.key, self.challenge, self.challengeExpiresAt) = (key, challenge, challengeExpiresAt)
-    (self.attestedKey, self.receipt, self.user) = (attestedKey, receipt, user)
+    (self.attestedKey, self.user) = (attestedKey, user)
   }
 }
 

@@ -1,3 +1,4 @@
+import Checks
 import SealwickCrypto
 import SealwickWire
 
@@ -9,11 +10,16 @@ package struct TokenIdentity: Equatable, Sendable, BitwiseCopyable {
   let issuedAt: Int?
   let expiresAt: Int
 
+  package init(_ token: VerifiedToken) {
+    self.init(
+      id: token.id, session: token.sessionID, user: token.subject, issuedAt: token.issuedAt, expiresAt: token.expiresAt)
+  }
+
   /// `id` is the SHA-256 of the token's header and payload; `session` is its `sid` and `user` its `sub`.
-  package init(id: Digest256, session: Bytes?, user: Bytes?, issuedAt: Int?, expiresAt: Int) {
+  package init(id: Digest256, session: String?, user: String?, issuedAt: Int?, expiresAt: Int) {
     self.id = Fingerprint(id)
-    self.session = session.map { Fingerprint("sid:", $0) }
-    self.user = user.map { Fingerprint("user:", $0) }
+    self.session = session.map { Fingerprint("sid:", text: $0) }
+    self.user = user.map { Fingerprint("user:", text: $0) }
     (self.issuedAt, self.expiresAt) = (issuedAt, expiresAt)
   }
 }

@@ -1,13 +1,29 @@
 import Checks
 import FoundationEssentials
+import SealwickCrypto
+import SealwickWire
 
 /// A device's current App Attest key, and what its attestation said.
 package struct StoredAttestation: Codable, Equatable, Sendable {
   /// Apple's key ID, in base64.
   package let keyID: String
-  let publicKey: Data
-  package let appID: String
-  package let environment: String
-}
+  /// `AttestedKey.encoded`.
+  private let key: Data
 
-package typealias AttestedKey = StoredAttestation
+  private enum CodingKeys: String, CodingKey {
+    case key
+    case keyID = "key_id"
+  }
+
+  init(_ attested: AttestedKey) { (keyID, key) = (Base64.encode(attested.keyID.array), Data(attested.encoded)) }
+
+  /// Counters belong to the App Attest key, so a new key starts afresh and a repeated enrolment resets nothing.
+  var counterID: Fingerprint { Fingerprint("app-attest:", text: keyID) }
+
+  package func attestedKey() throws -> AttestedKey {
+    guard let attested = Array(key).withBytes({ AttestedKey.decode($0) }) else {
+      throw StoreError(.fault, "the stored App Attest key \(keyID) cannot be read")
+    }
+    return attested
+  }
+}

@@ -1,0 +1,109 @@
+extension Database {
+  func device(_ id: String?) throws -> StoredDevice? {
+    try records(StoredDevice.self, "SELECT record FROM devices WHERE id = ?", id).first
+  }
+
+  func state(ofDevice id: String?) throws -> DeviceState? {
+    try device(id).map { DeviceState(device: $0, keys: try keys(ofDevice: $0.id)) }
+  }
+
+  func key(_ id: String) throws -> StoredKey? { try key(.id, id) }
+
+  func key(_ namespace: KeyCache.Namespace, _ name: String) throws -> StoredKey? {
+    let condition =
+      switch namespace {
+      case .id: "id = ?"
+      case .shortID: "short_id = ? ORDER BY device_id IS NULL, position"
+      case .user: "user = ? ORDER BY is_revoked, position DESC"
+      }
+    return try records(StoredKey.self, "SELECT record FROM keys WHERE \(condition) LIMIT 1", name).first
+  }
+
+  func keys(ofDevice id: String) throws -> [StoredKey] {
+    try records(StoredKey.self, "SELECT record FROM keys WHERE device_id = ? ORDER BY position", id)
+  }
+
+  func owner(ofAttestKey id: String?) throws -> String? {
+    try connection.all("SELECT device_id FROM attest_keys WHERE id = ?", .text(id)) { $0.text(0) }.first
+  }
+
+  func user(ofChallenge id: Fingerprint) throws -> String? {
+    try connection.all("SELECT key_id FROM challenges WHERE id = ?", .blob(id.array)) { $0.text(0) }.first
+  }
+
+  func useChallenge(_ id: Fingerprint, keyID: String, keepUntil: Int) throws {
+    try connection.run(
+      "INSERT OR IGNORE INTO challenges VALUES (?, ?, ?)", .blob(id.array), .text(keyID), .integer(keepUntil))
+  }
+
+  /// Returns the keys whose cached records are now out of date.
+  func apply(_ change: DeviceChange) throws -> [StoredKey] {
+    for key in change.keys { try put(key) }
+    for key in change.deletedKeys { try connection.run("DELETE FROM keys WHERE id = ?", .text(key.id)) }
+    if let attestKey = change.attestKey { try put(attestKey) }
+    guard let device = change.device else { return change.keys + change.deletedKeys }
+    try put(device)
+    return try keys(ofDevice: device.id) + change.deletedKeys
+  }
+
+  func put(_ device: StoredDevice) throws {
+    try connection.run(
+      "INSERT OR REPLACE INTO devices VALUES (?, ?, ?, ?)", .text(device.id), .text(device.user), .text(device.keyID),
+      Self.json(device))
+  }
+
+  func put(_ key: StoredKey) throws {
+    try connection.run(
+      """
+      INSERT INTO keys VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6)
+      ON CONFLICT (id) DO UPDATE SET device_id = ?2, short_id = ?3, user = ?4, is_revoked = ?5, record = ?6
+      """, .text(key.id), .text(key.deviceID), .text(key.shortID), .text(key.user),
+      .integer(key.revokedAt == nil ? 0 : 1), Self.json(key))
+  }
+
+  func put(_ key: StoredAttestKey) throws {
+    try connection.run("INSERT INTO attest_keys VALUES (?, ?, ?)", .text(key.id), .text(key.deviceID), Self.json(key))
+  }
+
+  func forEachDevice(_ filter: DeviceFilter, _ visit: (StoredDevice) throws -> Void) throws {
+    let condition = filter.user == nil ? "?1 IS NULL" : "user = ?1"
+    try connection.forEach(
+      "SELECT record FROM devices WHERE \(condition) ORDER BY id LIMIT ?2", .text(filter.user),
+      .integer(filter.limit ?? -1)
+    ) { try visit(Self.record($0)) }
+  }
+
+  func deviceWithoutItsKey() throws -> String? {
+    try connection.all(
+      """
+      SELECT id FROM devices
+      WHERE NOT EXISTS (SELECT 1 FROM keys WHERE keys.id = devices.key_id AND keys.device_id = devices.id) LIMIT 1
+      """
+    ) { $0.text(0) }.first
+  }
+
+  /// In the order that an import needs: a device comes before whatever names it.
+  func export(_ visit: (BackupRecord) throws -> Void) throws {
+    try forEachDevice(DeviceFilter()) { try visit(.device($0)) }
+    try connection.forEach("SELECT record FROM keys ORDER BY position") { try visit(.key(Self.record($0))) }
+    try connection.forEach("SELECT record FROM attest_keys") { try visit(.attestKey(Self.record($0))) }
+    try forEachCounter { try visit(.counter($0)) }
+    try forEachBinding { try visit(.binding($0)) }
+    try forEachRevocation { try visit(.revocation($0)) }
+  }
+
+  private func records<Record: Decodable & Sendable>(_: Record.Type, _ sql: String, _ name: String?) throws -> [Record]
+  {
+    try connection.all(sql, .text(name)) { try Self.record($0) }
+  }
+
+  private static func json(_ record: some Encodable) throws -> SQLiteConnection.Value {
+    .text(String(decoding: try RecordCoding.encode(record), as: UTF8.self))
+  }
+
+  private static func record<Record: Decodable>(_ row: SQLiteConnection.Row) throws -> Record {
+    do { return try RecordCoding.decode(Record.self, from: row.blob(0)) } catch {
+      throw StoreError(.fault, "a record in the database is damaged: \(error)")
+    }
+  }
+}

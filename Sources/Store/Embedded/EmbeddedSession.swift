@@ -1,0 +1,182 @@
+import Net
+import SealwickCrypto
+import SealwickWire
+
+/// Answers everything on the request path at once, except a key that is not in memory.
+final class EmbeddedSession: StoreSession {
+  private let store: EmbeddedStore
+  private let mailbox: Mailbox
+
+  init(store: EmbeddedStore, mailbox: Mailbox) { (self.store, self.mailbox) = (store, mailbox) }
+
+  func limit(_ limit: RateLimit, of subject: RateSubject, now: Instant, waiter: any StoreWaiter, ticket: Int)
+    -> LimitAnswer?
+  {
+    if store.isClosed { return .unavailable }
+    return store.limiter.take(limit, from: subject.fingerprint, now: now).map { .limited(retryAfter: $0) } ?? .allowed
+  }
+
+  func findKey(_ name: KeyName, now: Instant, waiter: any StoreWaiter, ticket: Int) -> KeyAnswer? {
+    if store.isClosed { return .unavailable }
+    switch name {
+    case .id(let id): return id.count > ImportRules.longestID ? .unknown : find(.id, id, waiter, ticket)
+    case .user(let user): return user.count > ImportRules.longestUser ? .unknown : find(.user, user, waiter, ticket)
+    case .shortID(let digits):
+      guard digits.count == 16, digits.allSatisfy({ $0.hexDigitValue != nil }) else { return .unknown }
+      let lowerCase = digits.load(at: 0, as: SIMD16<UInt8>.self) | 0x20
+      return withUnsafeBytes(of: lowerCase) { find(.shortID, Bytes($0), waiter, ticket) }
+    }
+  }
+
+  func claim(_ claim: Claim, now: Instant, waiter: any StoreWaiter, ticket: Int) -> ClaimAnswer? {
+    if store.isClosed { return .unavailable }
+    if let wait = takeLimits(of: claim, now: now) { return .rateLimited(retryAfter: wait) }
+    let policy = store.policy
+    var receipt = ClaimReceipt()
+    if let nonce = claim.nonce {
+      let fingerprint = store.secret.fingerprint(nonce: nonce.text, under: claim.key.fingerprint)
+      let keepUntil = policy.keepUntil(created: nonce.created, expires: nonce.expires)
+      (receipt.nonce, receipt.keepUntil) = (fingerprint, max(1, UInt32(clamping: keepUntil)))
+      if keepUntil > now.unixSeconds + 2 * policy.widestWindow {
+        receipt.holder = store.secret.fingerprint(nonce: "", under: claim.key.fingerprint)
+      }
+      let outcome = store.nonces.claim(
+        NonceEntry(fingerprint, keepUntil: receipt.keepUntil), created: nonce.created, expires: nonce.expires,
+        holder: receipt.holder, journal: store.journal)
+      switch outcome {
+      case .fresh: break
+      case .replayed: return .replayed
+      case .unknown: return .replayUnknown
+      case .full: return .overloaded
+      case .notJournalled: return journalIsFull()
+      }
+    }
+    guard let value = claim.counter else { return .fresh(receipt) }
+    guard let counter = claim.key.counter else { return .assertionReplayed }
+    (receipt.attestKey, receipt.counter) = (counter.id, value)
+    return counter.window.withLock { [receipt] window in
+      guard window.accepts(value, window: policy.counterWindow) else { return .assertionReplayed }
+      guard store.journal.append(JournalRecord(kind: .counter, subject: counter.id, value: value)) else {
+        return journalIsFull()
+      }
+      window.use(value)
+      return .fresh(receipt)
+    }
+  }
+
+  func release(_ receipt: ClaimReceipt) {
+    // The counter goes first, so that a retry that finds the nonce free finds the counter free too.
+    if let id = receipt.attestKey {
+      let record = JournalRecord(kind: .counterReleased, subject: id, value: receipt.counter)
+      if let counter = store.keys.counters.find(id) {
+        counter.window.withLock { if store.journal.append(record) { $0.release(receipt.counter) } }
+      } else {
+        _ = store.journal.append(record)
+      }
+    }
+    guard let nonce = receipt.nonce else { return }
+    store.nonces.release(
+      NonceEntry(nonce, keepUntil: receipt.keepUntil), holder: receipt.holder, journal: store.journal)
+  }
+
+  func tokenStanding(
+    _ token: TokenIdentity, presenter: KeyRecord?, bind: Bool, now: Instant, waiter: any StoreWaiter, ticket: Int
+  ) -> TokenAnswer? {
+    if store.isClosed { return .unavailable }
+    let answer = store.tokens.standing(token, presenter: presenter?.owner, bind: bind, journal: store.journal)
+    if answer == .unavailable { store.countFault() }
+    return answer
+  }
+
+  func enrol(_ enrolment: Enrolment, now: Instant, completion: @escaping StoreCompletion<Enrolled>) {
+    change(completion) { try $0.enrol(enrolment, in: $1, now: now.unixSeconds) }
+  }
+
+  func issueKey(signer: KeyRecord, lifetime: Int, now: Instant, completion: @escaping StoreCompletion<IssuedKey>) {
+    change(completion) { try $0.issueKey(signer: signer, lifetime: lifetime, in: $1, now: now.unixSeconds) }
+  }
+
+  func rotate(signer: KeyRecord, to key: PublicKey, now: Instant, completion: @escaping StoreCompletion<String>) {
+    change(completion) { store, database in
+      try store.commit(in: database) {
+        try DeviceRules.rotate(
+          signerID: signer.id, state: database.state(ofDevice: signer.deviceID), to: key,
+          existing: database.key(key.keyID), now: now.unixSeconds)
+      }
+      return key.keyID
+    }
+  }
+
+  func revokeDevice(signer: KeyRecord, now: Instant, completion: @escaping StoreCompletion<Void>) {
+    change(completion) { store, database in
+      try store.commit(in: database) {
+        try DeviceRules.revokeSelf(
+          signerID: signer.id, state: database.state(ofDevice: signer.deviceID), now: now.unixSeconds)
+      }
+    }
+  }
+
+  func revokeToken(_ token: TokenIdentity, now: Instant, completion: @escaping StoreCompletion<Void>) {
+    change(completion) { store, database in
+      guard store.tokens.hasRoomForRevocation else { throw Refusal.storeOverloaded }
+      try store.add(.token(token), in: database)
+    }
+  }
+
+  private func find(_ namespace: KeyCache.Namespace, _ name: Bytes, _ waiter: any StoreWaiter, _ ticket: Int)
+    -> KeyAnswer?
+  {
+    if let answer = store.keys.cached(namespace, name) { return answer }
+    guard let text = String(validating: name, as: UTF8.self) else { return .unknown }
+    let reply = Reply<KeyAnswer>(mailbox) { waiter.storeAnswered(.key($0), ticket: ticket) }
+    let isQueued = store.keys.load(namespace, text) { [store] result in
+      if case .failure(let error) = result { store.noteFault(error) }
+      reply.send((try? result.get()) ?? .unavailable)
+    }
+    return isQueued ? nil : .unavailable
+  }
+
+  private func takeLimits(of claim: Claim, now: Instant) -> Int? {
+    if let limit = claim.defaultLimit, let wait = store.limiter.take(limit, from: claim.key.owner, now: now) {
+      return wait
+    }
+    guard let limit = claim.routeLimit, let wait = store.limiter.take(limit, from: claim.key.owner, now: now) else {
+      return nil
+    }
+    if let taken = claim.defaultLimit { store.limiter.refund(taken, to: claim.key.owner) }
+    return wait
+  }
+
+  private func journalIsFull() -> ClaimAnswer {
+    store.countFault()
+    return .unavailable
+  }
+
+  private func change<Value: Sendable>(
+    _ completion: @escaping StoreCompletion<Value>,
+    _ work: @escaping @Sendable (EmbeddedStore, Database) throws -> Value
+  ) {
+    let reply = Reply(mailbox, completion)
+    let isQueued = store.writer.submit { [store] database in
+      do { reply.send(.success(try work(store, database))) } catch let refusal as Refusal {
+        reply.send(.failure(refusal))
+      } catch {
+        store.noteFault(error)
+        reply.send(.failure(.storeUnavailable))
+      }
+    }
+    if !isQueued { reply.send(.failure(.storeOverloaded)) }
+  }
+}
+
+/// Carries a worker's callback through other threads. Only that worker calls it, and lets go of what it captured.
+private final class Reply<Value: Sendable>: @unchecked Sendable {
+  private let mailbox: Mailbox
+  private var callback: ((Value) -> Void)?
+
+  init(_ mailbox: Mailbox, _ callback: @escaping (Value) -> Void) {
+    (self.mailbox, self.callback) = (mailbox, callback)
+  }
+
+  func send(_ value: Value) { mailbox.post { [self] in callback.take()?(value) } }
+}

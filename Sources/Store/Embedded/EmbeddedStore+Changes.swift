@@ -1,0 +1,44 @@
+import SealwickCrypto
+import SealwickWire
+
+/// Changes to devices and tokens. All of them run on the writer's queue.
+extension EmbeddedStore {
+  /// Decides and writes in one transaction, then drops what the change made out of date. False if there was none.
+  @discardableResult func commit(in database: Database, decide: () throws -> DeviceChange) throws -> Bool {
+    let stale = try database.write { try database.apply(decide()) }
+    keys.forget(stale)
+    return !stale.isEmpty
+  }
+
+  func enrol(_ request: Enrolment, in database: Database, now: Int) throws -> Enrolled {
+    let challenge = Fingerprint("challenge:", text: request.challenge)
+    let key = try database.key(request.key.keyID)
+    let facts = try DeviceRules.EnrolmentFacts(
+      key: key, device: database.device(key?.deviceID),
+      attestKeyOwner: database.owner(ofAttestKey: request.attestedKey.map { StoredAttestation($0).keyID }),
+      challengeUser: database.user(ofChallenge: challenge))
+    let (enrolled, change) = try DeviceRules.enrol(request, facts: facts, now: now)
+    try commit(in: database) {
+      try database.useChallenge(challenge, keyID: enrolled.keyID, keepUntil: request.challengeExpiresAt)
+      return change
+    }
+    return enrolled
+  }
+
+  func issueKey(signer: KeyRecord, lifetime: Int, in database: Database, now: Int) throws -> IssuedKey {
+    // The letter keeps an ID from looking like an option on a command line.
+    let id = "h" + Base64.encode(SecureRandom.bytes(18), .url)
+    let issued = IssuedKey(keyID: id, secret: SecureRandom.bytes(32), expiresAt: now.saturatingSum(lifetime))
+    try commit(in: database) {
+      try DeviceRules.issue(
+        issued, sealedSecret: secret.seal(issued.secret, keyID: id), signerID: signer.id,
+        state: database.state(ofDevice: signer.deviceID), now: now)
+    }
+    return issued
+  }
+
+  func add(_ revocation: TokenRevocation, in database: Database) throws {
+    _ = try database.write { try database.add(revocation) }
+    tokens.add(revocation)
+  }
+}

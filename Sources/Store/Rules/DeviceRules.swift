@@ -1,0 +1,172 @@
+import Checks
+import FoundationEssentials
+import SealwickCrypto
+import SealwickWire
+
+/// What to write, all or nothing.
+struct DeviceChange: Equatable, Sendable {
+  var device: StoredDevice?
+  var keys: [StoredKey] = []
+  var deletedKeys: [StoredKey] = []
+  var attestKey: StoredAttestKey?
+}
+
+/// The rules of the protocol's section 4. A store reads the records, asks here, and writes the change if they are
+/// still the same. The signer's state is judged again, since it may have changed while the request waited.
+enum DeviceRules {
+  static let overlap: Int = 24 * 3600
+  static let mostLiveIssuedKeys: Int = 4
+  /// So many expired HMAC keys stay, to answer `key_expired`; older ones become unknown.
+  static let mostExpiredIssuedKeys: Int = 4
+  static let mostDeviceKeys: Int = 1000
+
+  struct EnrolmentFacts {
+    /// The key that has the new key's ID already, and its device.
+    var key: StoredKey?
+    var device: StoredDevice?
+    var attestKeyOwner: String?
+    /// The ID of the key that has used the challenge.
+    var challengeUser: String?
+  }
+
+  static func enrol(
+    _ request: Enrolment, facts: EnrolmentFacts, now: Int
+  ) throws(Refusal) -> (Enrolled, DeviceChange) {
+    let keyID = request.key.keyID
+    guard now <= request.challengeExpiresAt, facts.challengeUser ?? keyID == keyID else {
+      throw Refusal(.challengeInvalid, "This challenge has expired or been used by another key. Get a new one.")
+    }
+    var change = DeviceChange()
+    var device: StoredDevice
+    if let key = facts.key, let known = facts.device {
+      try requireCurrent(key, of: known, now: now)
+      device = known
+    } else {
+      // An app that moves on from an imported public key keeps that key and its user.
+      try requireAdoptable(facts.key, as: request.key)
+      device = StoredDevice(
+        id: keyID, keyID: keyID, keyThumbprint: Data(request.key.thumbprint.array), enrolledAt: now, updatedAt: now)
+      change.keys = [deviceKey(request.key, of: keyID, user: facts.key?.user, now: now)]
+    }
+    device.user = request.user ?? device.user ?? facts.key?.user
+    if let attested = request.attestedKey {
+      let attestation = StoredAttestation(attested)
+      guard facts.attestKeyOwner ?? device.id == device.id else {
+        throw Refusal(.attestationInvalid, "This App Attest key serves another device. Generate a new one.")
+      }
+      device.attestation = attestation
+      if facts.attestKeyOwner == nil {
+        change.attestKey = StoredAttestKey(id: attestation.keyID, deviceID: device.id, receipt: Data(attested.receipt))
+      }
+    }
+    if device != facts.device {
+      device.updatedAt = now
+      change.device = device
+    }
+    let isAttested = device.attestation != nil
+    return (Enrolled(deviceID: device.id, keyID: keyID, isAttested: isAttested, isNew: facts.device == nil), change)
+  }
+
+  static func issue(
+    _ issued: IssuedKey, sealedSecret: Data, signerID: String, state: DeviceState?, now: Int
+  ) throws(Refusal) -> DeviceChange {
+    let (signer, state) = try deviceKey(signerID, in: state)
+    try requireCurrent(signer, of: state.device, now: now)
+    let earlier = state.keys.filter { $0.kind == .issued && $0.revokedAt == nil }
+    var change = DeviceChange()
+    change.keys = earlier.filter { !$0.hasExpired(now: now) }.dropLast(mostLiveIssuedKeys - 1).map { oldest in
+      var key = oldest
+      key.expire(by: now)
+      return key
+    }
+    change.deletedKeys = earlier.filter { $0.hasExpired(now: now) }.dropLast(mostExpiredIssuedKeys - 1)
+    change.keys.append(
+      StoredKey(
+        id: issued.keyID, kind: .issued, alg: SignatureAlgorithm.hmacSHA256.name.string, material: sealedSecret,
+        deviceID: state.device.id, createdAt: now, expiresAt: issued.expiresAt, issuedBy: signerID))
+    return change
+  }
+
+  /// `existing` is the key that has the new key's ID already.
+  static func rotate(
+    signerID: String, state: DeviceState?, to key: PublicKey, existing: StoredKey?, now: Int
+  ) throws(Refusal) -> DeviceChange {
+    let (signer, state) = try deviceKey(signerID, in: state)
+    try requireUsable(signer, of: state.device, now: now)
+    if signer.replacedBy == key.keyID { return DeviceChange() }
+    try requireCurrent(signer, of: state.device, now: now)
+    guard existing == nil else { throw Refusal(.keyNotAllowed, "The new key has been used before. Generate another.") }
+    guard state.keys.count(where: { $0.kind == .device }) < mostDeviceKeys else {
+      throw Refusal(.keyNotAllowed, "This device has had 1,000 keys. Enrol the new key as a new device.")
+    }
+    var change = DeviceChange(device: state.device)
+    change.device?.keyID = key.keyID
+    change.device?.keyThumbprint = Data(key.thumbprint.array)
+    change.device?.updatedAt = now
+    for var old in state.keys where old.id == signerID || old.issuedBy == signerID {
+      old.expire(by: now + overlap)
+      if old.id == signerID { old.replacedBy = key.keyID }
+      change.keys.append(old)
+    }
+    change.keys.append(deviceKey(key, of: state.device.id, user: signer.user, now: now))
+    return change
+  }
+
+  static func revokeSelf(signerID: String, state: DeviceState?, now: Int) throws(Refusal) -> DeviceChange {
+    let (signer, state) = try deviceKey(signerID, in: state)
+    try requireCurrent(signer, of: state.device, now: now)
+    return revoke(state.device, now: now)
+  }
+
+  /// Its keys are revoked with it, since a key's state includes its device's.
+  static func revoke(_ known: StoredDevice, now: Int) -> DeviceChange {
+    guard known.revokedAt == nil else { return DeviceChange() }
+    var device = known
+    (device.revokedAt, device.updatedAt) = (now, now)
+    return DeviceChange(device: device)
+  }
+
+  /// The HMAC keys that a revoked key obtained go with it: whoever had that key may have them.
+  static func revoke(_ key: StoredKey, state: DeviceState?, now: Int) -> DeviceChange {
+    if let device = state?.device, device.keyID == key.id || device.revokedAt != nil { return revoke(device, now: now) }
+    var change = DeviceChange()
+    for var each in [key] + (state?.keys ?? []).filter({ $0.issuedBy == key.id }) where each.revokedAt == nil {
+      each.revokedAt = now
+      change.keys.append(each)
+    }
+    return change
+  }
+
+  private static func deviceKey(_ key: PublicKey, of deviceID: String, user: String?, now: Int) -> StoredKey {
+    StoredKey(
+      id: key.keyID, kind: .device, alg: key.algorithm.name.string, material: Data(key.raw), deviceID: deviceID,
+      user: user, createdAt: now)
+  }
+
+  private static func deviceKey(_ id: String, in state: DeviceState?) throws(Refusal) -> (StoredKey, DeviceState) {
+    guard let state, let key = state.keys.first(where: { $0.id == id }), key.kind == .device else {
+      throw Refusal(.keyNotAllowed, "Sign this request with the device key.")
+    }
+    return (key, state)
+  }
+
+  private static func requireAdoptable(_ existing: StoredKey?, as key: PublicKey) throws(Refusal) {
+    guard let existing else { return }
+    if existing.revokedAt != nil { throw .keyRevoked }
+    guard existing.kind == .imported, existing.material == Data(key.raw) else {
+      throw Refusal(.keyNotAllowed, "Another key has this key's ID. Generate a new key.")
+    }
+  }
+
+  private static func requireUsable(_ key: StoredKey, of device: StoredDevice, now: Int) throws(Refusal) {
+    if key.revokedAt != nil || device.revokedAt != nil { throw .keyRevoked }
+    if key.hasExpired(now: now) { throw .keyExpired }
+  }
+
+  private static func requireCurrent(_ key: StoredKey, of device: StoredDevice, now: Int) throws(Refusal) {
+    try requireUsable(key, of: device, now: now)
+    guard device.keyID == key.id else {
+      throw Refusal(.keyNotAllowed, "This key has been replaced. Sign with the device's current key.")
+    }
+  }
+}
