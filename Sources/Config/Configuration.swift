@@ -24,7 +24,7 @@ package final class Configuration: Sendable {
   package let limits: Limits
   package let drain: Drain
   package let upstreams: [Upstream]
-  package let keys: [FixedKey]
+  package let keys: [KeyRecord]
   package let appAttest: AppAttestation?
   package let enrolment: EnrolmentSettings
   package let tokens: Tokens?
@@ -67,7 +67,7 @@ package final class Configuration: Sendable {
     limits = try top["limits"].map(Limits.init) ?? Limits()
     drain = try top["drain"].map(Drain.init) ?? Drain()
     upstreams = try Upstream.readAll(top.require("upstreams", example: "{api: \"http://127.0.0.1:8080\"}"))
-    keys = try top["keys"].map(FixedKey.readAll) ?? []
+    keys = try top["keys"].map(FixedKeys.readAll) ?? []
     appAttest = try top["app_attest"]?.unlessOff(AppAttestation.init)
     tokens = try top["tokens"]?.unlessOff(Tokens.init)
     let context = RouteReader.Context(

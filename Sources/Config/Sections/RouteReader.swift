@@ -6,7 +6,7 @@ struct RouteReader {
   /// The rest of the configuration, as far as a route can refer to it.
   struct Context {
     let upstreams: [Upstream]
-    let keys: [FixedKey]
+    let keys: [KeyRecord]
     let appAttest: AppAttestation?
     let hasTokens: Bool
     let terminatesTLS: Bool

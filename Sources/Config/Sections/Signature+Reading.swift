@@ -1,5 +1,6 @@
 import Checks
 import SealwickWire
+import Store
 
 extension RouteReader {
   private static let rfc9421Options: [String] = ["cover", "max_age"]
@@ -47,7 +48,8 @@ extension RouteReader {
     return age
   }
 
-  private func fixedKey(_ setting: Setting, algorithms: [SignatureAlgorithm]?, others: [String] = []) throws -> FixedKey
+  private func fixedKey(_ setting: Setting, algorithms: [SignatureAlgorithm]?, others: [String] = []) throws
+    -> KeyRecord
   {
     let id = try setting.text()
     guard let key = context.keys.first(where: { $0.id == id }) else {

@@ -1,11 +1,4 @@
 import Checks
-import SealwickCrypto
-
-/// A key from the `keys` list, for a partner or a server.
-package struct FixedKey: Sendable {
-  package let id: String
-  package let key: VerifyingKey
-}
 
 /// The top-level `app_attest` section.
 package struct AppAttestation: Sendable {

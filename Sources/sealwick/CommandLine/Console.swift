@@ -18,3 +18,11 @@ enum Console {
     return true
   }
 }
+
+extension String {
+  /// As one word of a command that the user may paste.
+  var quotedForShell: String {
+    let isPlain = allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "/._-:+=@,".contains($0)) }
+    return isPlain && !isEmpty ? self : "'" + replacing("'", with: #"'\''"#) + "'"
+  }
+}

@@ -7,6 +7,8 @@ extension Command {
     summary: "A reverse proxy that lets only your genuine app call your API",
     options: [.version],
     subcommands: [
-      .check, .attest,
+      .initialise,
+      .check,
+      .attest,
     ])
 }

@@ -1,14 +1,16 @@
 import Checks
 import SealwickCrypto
 import SealwickWire
+import Store
 
-extension FixedKey {
-  package static let shortestSecret: Int = 32
+/// Reads `keys`, the fixed keys of partners and servers.
+enum FixedKeys {
+  private static let shortestSecret: Int = 32
 
-  static func readAll(_ setting: Setting) throws -> [FixedKey] {
+  static func readAll(_ setting: Setting) throws -> [KeyRecord] {
     var lines: [String: Int] = [:]
     return try setting.items().map { item in
-      let key = try FixedKey(item.section(["id", "alg", "secret", "public_key"]))
+      let key = try read(item.section(["id", "alg", "secret", "public_key"]))
       if let first = lines.updateValue(item.line, forKey: key.id) {
         throw item.error("the key on line \(first) has the same `id`; give each key its own")
       }
@@ -16,9 +18,9 @@ extension FixedKey {
     }
   }
 
-  private init(_ section: Section) throws {
+  private static func read(_ section: Section) throws -> KeyRecord {
     let name = try section.require("id", example: "partner")
-    id = try name.text()
+    let id = try name.text()
     guard id.isLabel, !id.contains(" "), id.count <= 128 else {
       throw name.invalid(expected: "up to 128 ASCII characters, without spaces, quotes or backslashes")
     }
@@ -29,7 +31,7 @@ extension FixedKey {
     if algorithm == .hmacSHA256 {
       try section.refuse(["public_key"], because: "on an hmac-sha256 key, which takes a `secret`")
       let secret = try section.require("secret", example: "\"${PARTNER_SECRET}\"").secret(atLeast: Self.shortestSecret)
-      key = try VerifyingKey(algorithm: algorithm, material: secret)
+      return KeyRecord(fixedID: id, key: try VerifyingKey(algorithm: algorithm, material: secret))
     } else {
       try section.refuse(["secret"], because: "on an \(algorithm.name.string) key, which takes a `public_key`")
       let file = try section.require("public_key", example: "keys/partner.pem")
@@ -37,7 +39,7 @@ extension FixedKey {
       guard publicKey.algorithm == algorithm else {
         throw file.error("\(file.shown) holds an \(publicKey.algorithm.name.string) key; change `alg`, or the file")
       }
-      key = try VerifyingKey(algorithm: algorithm, material: publicKey.raw)
+      return KeyRecord(fixedID: id, key: try VerifyingKey(algorithm: algorithm, material: publicKey.raw))
     }
   }
 }
