@@ -1,14 +1,23 @@
 """The command line as a newcomer meets it: help, init, check, request and demo."""
 
+import base64
+import hashlib
 import os
 import shlex
 import shutil
+import socket
+import ssl
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+import requests
 from cryptography import x509
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
+from http_message_signatures import HTTPMessageVerifier, HTTPSignatureKeyResolver, algorithms
 
 PROJECT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("SEALWICK_BIN", PROJECT / ".build/release/sealwick")).resolve()
@@ -49,7 +58,7 @@ def test_version():
 def test_every_command_has_help():
     listing = sealwick("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
     names = [line.split()[0] for line in listing.splitlines() if line[2] != " "]
-    assert {"init", "check"} <= set(names)
+    assert {"init", "check", "request"} <= set(names)
     for name in names:
         result = sealwick(name, "--help")
         assert (result.returncode, result.stderr) == (0, "")
@@ -64,6 +73,8 @@ def test_every_command_has_help():
         (["chekc"], "did you mean `check`?"),
         (["check", "--confg", "x"], "did you mean --config?"),
         (["check", "other.yaml"], "--config"),
+        (["request"], "URL is missing"),
+        (["request", "localhost"], "https://"),
     ],
 )
 def test_wrong_usage_exits_2(arguments, words):
@@ -131,3 +142,126 @@ def test_the_example_works_as_its_comment_says(tmp_path):
     assert sealwick("init", "config/dev", cwd=tmp_path).returncode == 0
     result = sealwick("check", "--config", "config/sealwick.yaml", cwd=tmp_path)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+class Recorder(BaseHTTPRequestHandler):
+    def answer(self):
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.seen.append(self)
+        self.send_response(404 if self.path == "/absent" else 200)
+        self.send_header("Content-Length", "5")
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(b"hello")
+
+    do_GET = do_HEAD = do_POST = do_PUT = answer
+
+    def log_message(self, *_):
+        pass
+
+
+def serve(tls=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Recorder) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.seen = []
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def api():
+    yield from serve()
+
+
+@pytest.fixture
+def tls_api(starter):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(starter / "tls/certificate.pem", starter / "tls/key.pem")
+    yield from serve(context)
+
+
+class OneKey(HTTPSignatureKeyResolver):
+    def __init__(self, key):
+        self.key = key
+
+    def resolve_public_key(self, key_id):
+        assert key_id == "mine"
+        return self.key
+
+
+@pytest.mark.parametrize("algorithm", [algorithms.HMAC_SHA256, algorithms.ECDSA_P256_SHA256, algorithms.ED25519])
+def test_another_library_verifies_what_request_signs(starter, tls_api, algorithm):
+    if algorithm is algorithms.HMAC_SHA256:
+        verifying = os.urandom(64)
+        (starter / "key").write_bytes(base64.encodebytes(verifying))
+    else:
+        is_edwards = algorithm is algorithms.ED25519
+        key = ed25519.Ed25519PrivateKey.generate() if is_edwards else ec.generate_private_key(ec.SECP256R1())
+        verifying = key.public_key()
+        (starter / "key").write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    body = os.urandom(300_000)
+    (starter / "body").write_bytes(body)
+    url = tls_api.url + "/a%2Fb?c=%20"
+    options = "--cacert tls/certificate.pem --key-id mine --key key -XPUT -H X-Account:7 --data-binary @body"
+    result = sealwick("request", *options.split(), url, cwd=starter)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "hello", "")
+
+    [seen] = tls_api.seen
+    assert (seen.command, seen.path, seen.body) == ("PUT", "/a%2Fb?c=%20", body)
+    assert seen.headers["Content-Digest"] == f"sha-256=:{base64.b64encode(hashlib.sha256(body).digest()).decode()}:"
+    message = requests.Request("PUT", url, headers=dict(seen.headers)).prepare()
+    [verified] = HTTPMessageVerifier(signature_algorithm=algorithm, key_resolver=OneKey(verifying)).verify(message)
+    assert {'"@query"', '"content-digest"', '"content-type"', '"x-account"'} <= set(verified.covered_components)
+
+
+def test_request_verifies_the_server_unless_told_not_to(tls_api):
+    refused = sealwick("request", tls_api.url)
+    assert (refused.returncode, tls_api.seen) == (1, [])
+    assert "certificate" in refused.stderr
+    assert sealwick("request", "-k", tls_api.url).stdout == "hello"
+
+
+def test_request_follows_curl(api):
+    result = sealwick("request", "-iv", "-d", "@-", "-H", "Host: api.test", api.url + "?q", stdin="a=1\n&b=2\n")
+    assert result.stdout.startswith("HTTP/1.1 200") and result.stdout.endswith("\n\nhello")
+    assert "> POST /?q" in result.stderr
+    assert (api.seen[0].body, api.seen[0].headers["Host"]) == (b"a=1&b=2", "api.test")
+    assert "Signature" not in api.seen[0].headers
+    assert sealwick("request", "-X", "HEAD", api.url).returncode == 0
+    assert sealwick("request", api.url + "/absent").returncode == 0
+    failed = sealwick("request", "--fail", api.url + "/absent")
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert "404" in failed.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        (["--key", "keys/dev.secret"], 2, "--key-id is required"),
+        (["--key-id", "dev", "--key", "absent"], 1, "absent does not exist"),
+        (["--key-id", "dev", "--key", "sealwick.yaml"], 1, "neither a PEM private key"),
+        (["--key-id", "dev", "--key", "keys/dev.secret", "--device", "phone"], 2, "not both"),
+        (["--unattested"], 2, "needs --device"),
+        (["--device", "phone", "--test-root", "absent"], 1, "--test-root"),
+        (["-H", "A: b\r\nC: d"], 2, "one line"),
+        (["-H", "Host: a b"], 2, "Host"),
+        (["-H", "Content-Length: 1"], 2, "follows from the body"),
+        (["-X", "GET /"], 2, "method"),
+    ],
+)
+def test_request_sends_nothing_when_its_options_are_wrong(starter, api, options, status, words):
+    result = sealwick("request", *options, api.url, cwd=starter)
+    assert (result.returncode, api.seen) == (status, [])
+    assert words in result.stderr
+
+
+def test_request_names_an_address_that_does_not_answer():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        result = sealwick("request", f"https://{address}")
+    assert result.returncode == 1
+    assert address in result.stderr

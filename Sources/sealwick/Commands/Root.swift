@@ -9,6 +9,7 @@ extension Command {
     subcommands: [
       .initialise,
       .check,
+      .request,
       .attest,
     ])
 }

@@ -1,0 +1,67 @@
+import CLinux
+import Checks
+import Glibc
+import Net
+import SealwickCrypto
+
+/// A simulated device that lasts from one command to the next.
+struct DeviceFolder {
+  /// What a new device claims to be, and the file of the root that vouches for it.
+  struct Attester {
+    let rootFile: String
+    let appID: String
+    let environment: AttestEnvironment
+  }
+
+  let path: String
+  /// Nil enrols without attestation.
+  let attester: Attester?
+
+  private var keyFile: String { path + "/key.pem" }
+  private var appAttestFile: String { path + "/app-attest.pem" }
+  /// Written once the gateway has accepted the device.
+  private var idFile: String { path + "/device-id" }
+
+  /// Signs `request`, after enrolling if the device is new or `isUnknown` to the gateway.
+  func signed(_ request: ClientRequest, client: Client, isUnknown: Bool = false) throws -> ClientRequest {
+    try PrivateFile.makeFolder(path)
+    // Commands that share the folder must not use one counter value twice.
+    let lock = try SystemError.check("cannot open \(path)") { open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) }
+    defer { close(lock) }
+    try SystemError.check("cannot lock \(path)") { flock(lock, LOCK_EX) }
+
+    if !PrivateFile.exists(keyFile) { try PrivateFile.create(keyFile, PrivateKey.generate(.ecdsaP256).pem) }
+    var device = Device(key: try PrivateFile.read(keyFile) { try PrivateKey(pem: $0) })
+    if isUnknown || !PrivateFile.exists(idFile) {
+      try enrol(&device, at: request, client: client)
+    } else if PrivateFile.exists(appAttestFile) {
+      device.appAttest = try PrivateFile.read(appAttestFile) { try SimulatedDevice(pem: $0) }
+    }
+    let signed = try device.signed(request)
+    try save(device)
+    return signed
+  }
+
+  private func enrol(_ device: inout Device, at request: ClientRequest, client: Client) throws {
+    var root: TestRoot?
+    if let attester {
+      guard PrivateFile.exists(attester.rootFile) else {
+        throw Failure("\(attester.rootFile) does not exist; give --test-root the one that `sealwick init` wrote")
+      }
+      root = try PrivateFile.read(attester.rootFile) { try TestRoot(certificatePEM: $0, keyPEM: $0) }
+      device.appAttest = try SimulatedDevice(appID: attester.appID, environment: attester.environment)
+    }
+    let id = try device.enrol(at: request, root: root, client: client)
+    try save(device)
+    try PrivateFile.replace(idFile, id + "\n")
+    Console.error("Enrolled as device \(id)")
+  }
+
+  private func save(_ device: Device) throws {
+    if let appAttest = device.appAttest {
+      try PrivateFile.replace(appAttestFile, appAttest.pem)
+    } else {
+      unlink(appAttestFile)
+    }
+  }
+}
