@@ -1,0 +1,61 @@
+"""The binary under test, and outside programs. Unlike Python's ssl, these have the hybrid group."""
+
+import io
+import os
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+from .messages import HOST, Response, read_fields
+from .waiting import PATIENCE
+
+ROOT = Path(__file__).resolve().parents[3]
+BINARY = str(Path(os.environ.get("SEALWICK_BIN", ROOT / ".build/release/sealwick")).resolve())
+
+
+def tool(name):
+    path = shutil.which(name, path=ROOT / ".deps/tools/bin") or shutil.which(name)
+    assert path, f"{name} is not installed; run `make test-tools`"
+    return path
+
+
+def faketime_library():
+    paths = sorted(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+    assert paths, "libfaketime is not installed; run `make test-tools`"
+    return str(paths[0])
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def curl(gateway, request, *options):
+    """Sends `request` with curl. The response's `version` is what curl spoke, such as "HTTP/2"."""
+    arguments = [tool("curl"), "-q", "-sSi", "--noproxy", "*", "--path-as-is", "--cacert", gateway.ca_file]
+    arguments += ["--connect-to", f"::127.0.0.1:{gateway.port}", "-X", request.method, *options]
+    for name, value in request.headers:
+        arguments += ["-H", f"{name}: {value}"]
+    if request.body:
+        arguments += ["--data-binary", "@-"] + ([] if request.values("content-type") else ["-H", "Content-Type:"])
+    arguments.append(f"https://{request.host}{request.target}")
+    result = subprocess.run(arguments, input=request.body, capture_output=True, timeout=PATIENCE, check=False)
+    assert result.returncode == 0, result.stderr
+    output = io.BytesIO(result.stdout)
+    while True:
+        version, status = output.readline().decode().split()[:2]
+        headers = read_fields(output)
+        if int(status) >= 200:
+            response = Response(int(status), headers=headers, body=output.read())
+            response.version = version
+            return response
+
+
+def s_client(gateway, *options, request=None, port=None):
+    """Runs `openssl s_client` and returns all that it printed. With a request, it waits for the answer."""
+    arguments = [tool("openssl"), "s_client", "-connect", f"127.0.0.1:{port or gateway.port}", "-servername", HOST]
+    arguments += ["-CAfile", gateway.ca_file, "-verify_return_error", *options, *(["-ign_eof"] if request else [])]
+    data = bytes(request.with_header("Connection", "close")) if request else b""
+    result = subprocess.run(arguments, input=data, capture_output=True, timeout=PATIENCE, check=False)
+    return (result.stdout + result.stderr).decode("latin-1")
