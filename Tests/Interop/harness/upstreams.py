@@ -1,6 +1,7 @@
 """Servers for the gateway to forward to."""
 
 import contextlib
+import os
 import socket
 import subprocess
 import threading
@@ -83,8 +84,10 @@ class Nginx:
         self.port = free_port()
         self.url = f"{'https' if 'ssl' in listen else 'http'}://127.0.0.1:{self.port}"
         temporary = "".join(f"{kind}_temp_path tmp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        # As root, nginx otherwise looks for a group `nobody`, which Debian lacks.
+        user = "user root;" if os.geteuid() == 0 else ""
         (self.folder / "nginx.conf").write_text(
-            "daemon off; master_process off; pid nginx.pid; events {}\n"
+            f"{user} daemon off; master_process off; pid nginx.pid; events {{}}\n"
             f"http {{ {temporary} access_log access.log; client_max_body_size 0;\n"
             f"server {{ listen 127.0.0.1:{self.port} {listen}; root www; {server} }} }}\n"
         )
