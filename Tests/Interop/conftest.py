@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import HTTP1, HTTP2, Authority, Gateway, Key, Nginx, Recorder  # noqa: E402
+from harness import HTTP1, HTTP2, AttestationRoot, Authority, Gateway, IdentityProvider, Key, Nginx, Recorder  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +60,23 @@ def launch(request, cleanup, tmp_path, authority, upstream, key):
         settings = {"upstreams": {"api": upstream.url}, "keys": [key], "routes": routes} | settings
         folder = tmp_path / f"gateway{next(numbers)}"
         gateway = Gateway(folder, authority, settings, fake_clock=fake_clock, environment=environment, version=version)
-        cleanup(gateway)
+        cleanup(gateway).upstream = upstream
         return gateway.start() if start else gateway
 
     return launch
+
+
+@pytest.fixture(scope="session")
+def apple_root():
+    return AttestationRoot()
+
+
+@pytest.fixture
+def app_attest(apple_root, tmp_path):
+    """The `app_attest` section that trusts `apple_root`."""
+    return apple_root.setting(tmp_path)
+
+
+@pytest.fixture
+def provider(cleanup, authority, tmp_path):
+    return cleanup(IdentityProvider(authority, tmp_path))

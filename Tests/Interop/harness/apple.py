@@ -38,7 +38,7 @@ class AttestationRoot:
     def setting(self, folder):
         """The `app_attest` section that trusts this root."""
         (folder / "attest-root.pem").write_bytes(self.root.pem)
-        return {"app_ids": [APP_ID], "test_root": "attest-root.pem"}
+        return {"app_ids": [APP_ID], "test_root": str(folder / "attest-root.pem")}
 
 
 class AppleDevice:

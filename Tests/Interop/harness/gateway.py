@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from .clients import HTTP1
-from .messages import Request
+from .messages import Request, assert_refused
 from .signing import Key, sign
 from .tools import BINARY, faketime_library
 from .waiting import PATIENCE, eventually
@@ -35,6 +35,9 @@ class Gateway:
         self.environment = dict(environment or {})
         self.process = self.clock = None
         self.contexts = {}
+        # The Recorder that `forwards` and `refuses` look at.
+        self.upstream = None
+        self.refused_ids = set()
         if fake_clock:
             self.set_clock(int(time.time()))
             self.environment |= {
@@ -62,7 +65,7 @@ class Gateway:
     # The process
 
     def start(self, stdout=None, **options):
-        """Starts it and waits until it is ready. `options` go to Popen."""
+        """Starts it and waits until it serves. `options` go to Popen."""
         with self.stdout.open("ab") as log, self.stderr.open("wb") as events:
             command = [BINARY, "run", "--config", self.config_file]
             self.process = subprocess.Popen(
@@ -73,6 +76,11 @@ class Gateway:
         self.ports = [port for role, port in ports if role == "proxy"]
         self.port = self.ports[0]
         self.admin_port = next((port for role, port in ports if role == "admin"), None)
+        return self
+
+    def wait_until_ready(self):
+        """Waits for /readyz, which with `tokens` also needs the issuer's keys."""
+        eventually(lambda: self.admin("/readyz").status == 200, "/readyz")
         return self
 
     def stop(self, how=signal.SIGTERM):
@@ -117,6 +125,9 @@ class Gateway:
     def close(self):
         if self.process:
             self.kill()
+        if self.upstream:
+            leaked = [seen for seen in self.upstream.requests if seen.header("x-request-id") in self.refused_ids]
+            assert not leaked, "a request reached the upstream after it was refused"
 
     def run(self, *arguments, stdin="", check=True, config=True):
         """Runs another command of the binary, on this configuration."""
@@ -152,6 +163,24 @@ class Gateway:
         """Sends one request on a new connection."""
         with self.connect(version, **options) as client:
             return client.send(request)
+
+    def forwards(self, request, client=None, **options):
+        """Asserts that the request reaches the upstream once, and returns it as the upstream saw it."""
+        before = len(self.upstream.requests)
+        response = client.send(request) if client else self.send(request, **options)
+        assert response.outcome == 200, response
+        (seen,) = self.upstream.requests[before:]
+        assert (seen.method, seen.body) == (request.method, request.body)
+        return seen
+
+    def refuses(self, request, code, client=None, **options):
+        """Asserts that the request gets this refusal and that the upstream sees nothing. Returns the response."""
+        before = len(self.upstream.requests)
+        response = client.send(request) if client else self.send(request, **options)
+        assert_refused(response, code)
+        assert self.upstream.requests[before:] == []
+        self.refused_ids.add(response.json()["request_id"])
+        return response
 
     def sign(self, request, key, **options):
         """Signs by this gateway's clock."""
