@@ -37,8 +37,9 @@ extension EmbeddedStore {
     return issued
   }
 
-  func add(_ revocation: TokenRevocation, in database: Database) throws {
-    _ = try database.write { try database.add(revocation) }
+  @discardableResult func add(_ revocation: TokenRevocation, in database: Database) throws -> Bool {
+    let isNew = try database.write { try database.add(revocation) }
     tokens.add(revocation)
+    return isNew
   }
 }

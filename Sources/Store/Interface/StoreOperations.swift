@@ -17,7 +17,8 @@ package protocol StoreOperations: AnyObject, Sendable {
   /// Returns false if it was revoked already. Revoking a device's current key revokes the device.
   func revokeKey(_ id: String, now: Instant) throws -> Bool
 
-  func revokeTokens(_ revocation: TokenRevocation) throws
+  /// Returns false if an earlier revocation covered as much.
+  func revokeTokens(_ revocation: TokenRevocation) throws -> Bool
 
   /// Stores every key that `next` gives until it returns nil. An error is about the key that it gave last.
   func importKeys(now: Instant, next: () throws -> ImportedKey?) throws -> ImportCount

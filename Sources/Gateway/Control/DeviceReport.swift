@@ -1,0 +1,83 @@
+import Checks
+import Store
+
+/// What `devices list` and `devices show` print. It holds no key material. Times are Unix seconds.
+package struct DeviceReport: Codable, Sendable {
+  package struct Attestation: Codable, Sendable {
+    package let keyID: String
+    package let appID: String
+    package let environment: String
+    package let isSimulated: Bool
+    package let category: String?
+    package let build: String?
+
+    private enum CodingKeys: String, CodingKey {
+      case environment, category, build
+      case keyID = "key_id"
+      case appID = "app_id"
+      case isSimulated = "simulated"
+    }
+  }
+
+  package struct Key: Codable, Sendable {
+    package let id: String
+    package let kind: KeyRecord.Kind
+    package let alg: String
+    /// `active`, `replaced`, `expired` or `revoked`.
+    package let state: String
+    package let createdAt: Int
+    package let expiresAt: Int?
+
+    private enum CodingKeys: String, CodingKey {
+      case kind, alg, state
+      case id = "key_id"
+      case createdAt = "created_at"
+      case expiresAt = "expires_at"
+    }
+  }
+
+  package let id: String
+  /// `active` or `revoked`.
+  package let state: String
+  package let user: String?
+  package let isAttested: Bool
+  package let enrolledAt: Int
+  package let revokedAt: Int?
+  package let flags: [String]
+  /// Only `devices show` has these two.
+  package private(set) var attestation: Attestation?
+  package private(set) var keys: [Key]?
+
+  private enum CodingKeys: String, CodingKey {
+    case state, user, flags, keys
+    case id = "device_id"
+    case isAttested = "attested"
+    case enrolledAt = "enrolled_at"
+    case revokedAt = "revoked_at"
+    case attestation = "app_attest"
+  }
+
+  init(_ device: StoredDevice) {
+    (id, state, user) = (device.id, device.revokedAt == nil ? "active" : "revoked", device.user)
+    (isAttested, flags) = (device.attestation != nil, device.flags)
+    (enrolledAt, revokedAt) = (device.enrolledAt, device.revokedAt)
+  }
+
+  init(_ found: DeviceState, now: Int) throws {
+    self.init(found.device)
+    attestation = try found.device.attestation.map { stored in
+      let key = try stored.attestedKey()
+      return Attestation(
+        keyID: stored.keyID, appID: key.appID, environment: key.environment.rawValue, isSimulated: key.testRoot != nil,
+        category: key.extensions?.category.map { AppCategory(rawValue: $0)?.name ?? String($0) },
+        build: key.extensions?.build?.description)
+    }
+    keys = found.keys.map { key in
+      let unrevoked = key.hasExpired(now: now) ? "expired" : key.replacedBy == nil ? "active" : "replaced"
+      return Key(
+        id: key.id, kind: key.kind, alg: key.alg,
+        state: key.revokedAt == nil && found.device.revokedAt == nil ? unrevoked : "revoked", createdAt: key.createdAt,
+        expiresAt: key.expiresAt)
+    }
+  }
+}

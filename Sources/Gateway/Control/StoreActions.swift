@@ -1,0 +1,130 @@
+import FoundationEssentials
+import Net
+import SealwickCrypto
+import SealwickWire
+import Store
+
+/// Writes one audit line. The arguments are those of `EventLog.write`.
+package typealias AuditSink = @Sendable (_ event: String, _ message: String, _ details: [(String, String)]) -> Void
+
+/// Carries out the built-in actions on a store, the same whether or not a gateway is running.
+package struct StoreActions: ControlEndpoint {
+  private let store: any StoreOperations
+  private let userID: UInt32
+  private let sink: AuditSink
+
+  /// `userID` is the system user who gave the command.
+  package init(store: any StoreOperations, userID: UInt32, audit: @escaping AuditSink) {
+    (self.store, self.userID, sink) = (store, userID, audit)
+  }
+
+  package func perform(
+    _ action: String, request: [UInt8], upload: (() throws -> [UInt8]?)?, download: ([UInt8]) throws -> Void
+  ) throws -> [UInt8] {
+    func read<Request: Decodable>() throws -> Request { try RecordCoding.decode(Request.self, from: request) }
+    let now = Instant.now()
+    let lines = upload ?? { nil }
+    let answer: any Encodable =
+      switch Control.Action(rawValue: action) {
+      case .listDevices: try list(read(), to: download)
+      case .showDevice: try DeviceReport(store.device(read()), now: now.unixSeconds)
+      case .revokeDevice: try revokeDevice(read(), now: now)
+      case .revokeKey: try revokeKey(read(), now: now)
+      case .revokeTokens: try revoke(tokens: read(), now: now)
+      case .importKeys: try importKeys(read(), from: lines, now: now)
+      case .exportStore: try export(to: download, now: now)
+      case .importStore: try restore(read(), from: lines, now: now)
+      case nil: throw ControlError("the running gateway does not know `\(action)`; it may be an older version")
+      }
+    return try RecordCoding.encode(answer)
+  }
+
+  private func list(_ filter: DeviceFilter, to download: ([UInt8]) throws -> Void) throws -> Control.Listed {
+    var count = 0
+    try store.listDevices(filter) { device in
+      try download(RecordCoding.encode(DeviceReport(device)))
+      count += 1
+    }
+    return Control.Listed(records: count)
+  }
+
+  private func revokeDevice(_ name: String, now: Instant) throws -> Control.Revoked {
+    let id = try store.device(name).device.id
+    let changed = try store.revokeDevice(id, now: now)
+    if changed { audit("device_revoked", "An operator revoked a device", [("device_id", id)]) }
+    return Control.Revoked(changed: changed)
+  }
+
+  private func revokeKey(_ id: String, now: Instant) throws -> Control.Revoked {
+    let changed = try store.revokeKey(id, now: now)
+    if changed { audit("key_revoked", "An operator revoked a key", [("key_id", id)]) }
+    return Control.Revoked(changed: changed)
+  }
+
+  private func revoke(tokens: Control.Tokens, now: Instant) throws -> Control.Revoked {
+    let (revocation, detail): (TokenRevocation, (String, String))
+    switch tokens {
+    case .session(let sid): (revocation, detail) = (.session(sid), ("sid", sid))
+    case .user(let name): (revocation, detail) = (.user(name, issuedUntil: now.unixSeconds), ("user", name))
+    case .token(let bytes, let expiresAt):
+      guard let id = bytes.withBytes({ Digest256($0) }) else { throw ControlError("a token's ID has 32 bytes") }
+      revocation = .token(TokenIdentity(id: id, session: nil, user: nil, issuedAt: nil, expiresAt: expiresAt))
+      detail = ("token_hash", id.hex)
+    }
+    let changed = try store.revokeTokens(revocation)
+    if changed { audit("tokens_revoked", "An operator revoked tokens", [detail]) }
+    return Control.Revoked(changed: changed)
+  }
+
+  private func importKeys(_ request: Control.Import, from lines: () throws -> [UInt8]?, now: Instant) throws
+    -> ImportCount
+  {
+    var line = 0
+    do {
+      let count = try store.importKeys(now: now) {
+        guard let key = try lines().map({ try RecordCoding.decode(Control.KeyLine.self, from: $0) }) else { return nil }
+        line = key.line
+        guard let algorithm = key.alg.withBytes({ SignatureAlgorithm(name: $0) }) else {
+          throw StoreError(.invalid, "the running gateway does not know this algorithm")
+        }
+        return ImportedKey(id: key.id, user: key.user, algorithm: algorithm, material: Array(key.material))
+      }
+      audit("keys_imported", "An operator imported keys", Self.details(of: count, request))
+      return count
+    } catch let error as StoreError where error.kind == .invalid {
+      throw ControlError(error.description, line: line)
+    }
+  }
+
+  private func export(to download: ([UInt8]) throws -> Void, now: Instant) throws -> Control.Listed {
+    var count = 0
+    try download(BackupFormat.header(now: now.unixSeconds))
+    try store.export(now: now) { record in
+      try download(BackupFormat.line(for: record))
+      count += 1
+    }
+    try download(BackupFormat.trailer(records: count))
+    audit("store_exported", "An operator exported the store", [("records", String(count))])
+    return Control.Listed(records: count)
+  }
+
+  private func restore(_ request: Control.Import, from lines: () throws -> [UInt8]?, now: Instant) throws -> ImportCount
+  {
+    var reader = BackupFormat.Reader()
+    do {
+      let count = try store.restore(secret: request.secret.map { Array($0) }, now: now) { try reader.next(from: lines) }
+      audit("store_imported", "An operator imported a backup", Self.details(of: count, request))
+      return count
+    } catch let error as StoreError where error.kind == .invalid {
+      throw ControlError(error.description, line: max(reader.lineNumber, 1))
+    }
+  }
+
+  private static func details(of count: ImportCount, _ request: Control.Import) -> [(String, String)] {
+    [("file", request.source), ("added", String(count.added)), ("existing", String(count.existing))]
+  }
+
+  private func audit(_ event: String, _ message: String, _ details: [(String, String)]) {
+    sink(event, message, details + [("uid", String(userID))])
+  }
+}

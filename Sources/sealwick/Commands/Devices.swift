@@ -1,0 +1,85 @@
+import Gateway
+import Store
+
+extension Command {
+  static let devices: Command = Command(
+    name: "devices", summary: "List, show and revoke enrolled devices",
+    subcommands: [listDevices, showDevice, revokeDevice])
+
+  private static let device: Operand = Operand(
+    name: "ID", summary: "The ID of a device or of one of its keys. Put -- before one that starts with a dash")
+
+  private static let listDevices: Command = Command(
+    name: "list", summary: "List devices, in the order of their IDs",
+    options: [
+      .config, Option(name: "user", value: "USER", summary: "Only devices that enrolled with this user's token"),
+      Option(name: "limit", value: "COUNT", summary: "At most so many"), .json,
+    ]
+  ) { invocation in
+    let limit = try invocation.value("limit").map { text in
+      guard let count = Int(text), count >= 0 else { throw UsageError("--limit takes a whole number") }
+      return count
+    }
+    let (output, isJSON, widths) = (try LineOutput(), invocation.has(Option.json.name), [43, 7, 8, 20])
+    // Each line is held back until it is known whether a comma follows it.
+    var (held, count) = (TerminalText.row(["DEVICE", "STATE", "ATTESTED", "ENROLLED", "USER"], widths: widths), 0)
+    if isJSON { held = "[" }
+    _ = try invocation.withStore { endpoint in
+      try endpoint.call(
+        Control.Action.listDevices.rawValue, DeviceFilter(user: invocation.value("user"), limit: limit),
+        answer: Control.Listed.self,
+        download: { line in
+          try output.write(held + (isJSON && count > 0 ? "," : ""))
+          count += 1
+          held =
+            isJSON
+            ? TerminalText.safe(String(decoding: line, as: UTF8.self))
+            : TerminalText.row(try RecordCoding.decode(DeviceReport.self, from: line).cells, widths: widths)
+        })
+    }
+    try output.write(held + (isJSON ? "\n]" : ""))
+    try output.finish()
+  }
+
+  private static let showDevice: Command = Command(
+    name: "show", summary: "Show a device, its attestation and its keys", options: [.config, .json], operands: [device]
+  ) { invocation in
+    let report = try invocation.withStore(mustExist: true) {
+      try $0.call(Control.Action.showDevice.rawValue, invocation.operands[0], answer: DeviceReport.self)
+    }
+    try invocation.report(report, or: report.page)
+  }
+
+  private static let revokeDevice: Command = Command(
+    name: "revoke", summary: "Revoke a device and all its keys, for ever", options: [.config, .json], operands: [device]
+  ) { invocation in
+    try invocation.revoke(.revokeDevice, invocation.operands[0], what: "device \(invocation.operands[0])")
+  }
+}
+
+extension Invocation {
+  func revoke(_ action: Control.Action, _ request: some Encodable, what: String) throws {
+    let answer = try withStore(mustExist: true) { try $0.call(action.rawValue, request, answer: Control.Revoked.self) }
+    try report(answer, or: TerminalText.safe((answer.changed ? "Revoked " : "Already revoked: ") + what))
+  }
+}
+
+extension DeviceReport {
+  fileprivate var cells: [String] { [id, state, isAttested ? "yes" : "no", TerminalText.time(enrolledAt), user ?? "-"] }
+
+  fileprivate var page: String {
+    let facts: [(String, String?)] = [
+      ("Device", id), ("State", state), ("User", user), ("Enrolled", TerminalText.time(enrolledAt)),
+      ("Revoked", revokedAt.map(TerminalText.time)),
+      ("Attested", attestation.map { $0.isSimulated ? "yes, under a test root" : "yes" } ?? "no"),
+      ("App ID", attestation?.appID), ("Environment", attestation?.environment), ("Category", attestation?.category),
+      ("Build", attestation?.build), ("App Attest key", attestation?.keyID),
+      ("Flags", flags.isEmpty ? nil : flags.joined(separator: ", ")),
+    ]
+    let rows = (keys ?? []).map {
+      [$0.id, $0.kind.rawValue, $0.alg, $0.state, TerminalText.time($0.createdAt), TerminalText.time($0.expiresAt)]
+    }
+    return TerminalText.table(facts.compactMap { name, value in value.map { [name, $0] } }) + "\n\n"
+      + TerminalText.table([["KEY", "KIND", "ALGORITHM", "STATE", "CREATED", "EXPIRES"]] + rows)
+  }
+}

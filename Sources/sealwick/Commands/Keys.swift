@@ -1,0 +1,90 @@
+import Gateway
+import Glibc
+import SealwickCrypto
+import SealwickWire
+import Store
+
+extension Command {
+  static let keys: Command = Command(
+    name: "keys", summary: "Generate, import and revoke signing keys", subcommands: [generateKey, importKeys, revokeKey])
+
+  private static let generateKey: Command = Command(
+    name: "generate", summary: "Make a secret or a key pair for the configuration's `keys`",
+    details: "Nothing is stored. Without --out, the secret or the private key is printed.",
+    options: [
+      Option(name: "alg", value: "NAME", summary: "One of \(SignatureAlgorithm.names)", defaultValue: "hmac-sha256"),
+      Option(
+        name: "out", short: "o", value: "FILE",
+        summary: "Write the secret or the private key to FILE, and a public key to FILE.pub. Neither may exist"), .json,
+    ]
+  ) { invocation in
+    guard let algorithm = try invocation.require("alg").lowercased().withBytes({ SignatureAlgorithm(name: $0) }) else {
+      throw UsageError("--alg must be one of \(SignatureAlgorithm.names)")
+    }
+    let pair = algorithm == .hmacSHA256 ? nil : try PrivateKey.generate(algorithm)
+    let secret = pair?.pem ?? Base64.encode(SecureRandom.bytes(32))
+    var facts = ["alg": algorithm.name.string]
+    (facts["key_id"], facts["public_key"]) = (pair?.publicKey.keyID, pair?.publicKey.pem)
+    guard let path = invocation.value("out") else {
+      facts[pair == nil ? "secret" : "private_key"] = secret
+      return try invocation.report(facts, or: pair.map { String(($0.pem + $0.publicKey.pem).dropLast()) } ?? secret)
+    }
+    let files = pair.map { [(path, secret), (path + ".pub", $0.publicKey.pem)] } ?? [(path, secret + "\n")]
+    for (name, _) in files where OpenFile.exists(name) { throw Failure("\(name) exists; a key is never overwritten") }
+    for (name, text) in files {
+      let file = try OpenFile(name, O_WRONLY | O_CREAT | O_EXCL)
+      try file.write(Array(text.utf8))
+      try file.synchronize()
+      if name != path { fchmod(file.descriptor, 0o644) }
+    }
+    facts["file"] = path
+    let setting = pair == nil ? "secret: \"${file:\(path)}\"" : "public_key: \"\(path).pub\""
+    try invocation.report(
+      facts,
+      or: """
+        Wrote \(files.map(\.0).joined(separator: " and ")). Add this under `keys`, with a name of your own and a path \
+        from the configuration's folder:
+          - {id: NAME, alg: \(algorithm.name.string), \(setting)}
+        """)
+  }
+
+  private static let importKeys: Command = Command(
+    name: "import", summary: "Import secrets and public keys that apps already have",
+    details: """
+      FILE is CSV with a header line, or JSON objects. Each row has `secret` or `public_key`, and may
+      have `user`, `id` and `alg`. A bad line is named, and then nothing is imported.
+      """,
+    options: [
+      .config,
+      Option(name: "encoding", value: "NAME", summary: "How secrets are written: base64 (if not given), hex or text"),
+      .json,
+    ], operands: [Operand(name: "FILE", summary: "The keys, or - for standard input")]
+  ) { invocation in
+    let encoding = try invocation.value("encoding").map { name in
+      guard let encoding = KeyFile.Encoding(rawValue: name) else { throw UsageError("--encoding is base64, hex or text") }
+      return encoding
+    }
+    try invocation.runImport(.importKeys, noun: "key") { lines in
+      let file = KeyFile(lines, encoding: encoding)
+      return {
+        if let (key, line) = try file.next() { return try RecordCoding.encode(Control.KeyLine(key, line: line)) }
+        if !file.ignoredFields.isEmpty {
+          Console.error(TerminalText.safe("note: not imported: " + file.ignoredFields.joined(separator: ", ")))
+        }
+        return nil
+      }
+    }
+  }
+
+  private static let revokeKey: Command = Command(
+    name: "revoke", summary: "Revoke a stored key, for ever",
+    details: """
+      Revoking a device's current key revokes the device. A replaced key takes with it the HMAC keys
+      that it obtained. To end a fixed key, remove it from the configuration.
+      """,
+    options: [.config, .json],
+    operands: [Operand(name: "ID", summary: "The key's ID. Put -- before one that starts with a dash")]
+  ) { invocation in
+    try invocation.revoke(.revokeKey, invocation.operands[0], what: "key \(invocation.operands[0])")
+  }
+}

@@ -1,0 +1,180 @@
+import Checks
+import Config
+import Gateway
+import SealwickWire
+
+/// Named fields, row by row, from CSV with a header or from JSON objects (one a line, or in an array).
+final class FieldRows {
+  struct Row {
+    let line: Int
+    /// By the names that `known` gave. Empty values are left out.
+    var fields: [String: String] = [:]
+  }
+
+  private enum Form {
+    case json
+    case table(separator: UInt8, columns: [String?])
+  }
+
+  private static let separators: [UInt8] = Array(",;\t|".utf8)
+  /// A title or notes may come before the header.
+  private static let lastHeaderLine: Int = 20
+  private static let quote: UInt8 = UInt8(ascii: "\"")
+
+  /// The names of the fields that were not read.
+  private(set) var ignored: Set<String> = []
+  private let lines: TextLines
+  private let known: (String) -> String?
+  private let required: Set<String>
+  private var form: Form?
+  /// What is left of the current line of JSON.
+  private var rest: ArraySlice<UInt8> = []
+  private var isInArray: Bool = false
+
+  /// `known` gives the field that a name, in lower case and without punctuation, stands for. A header is a line that
+  /// names one of `required`.
+  init(_ lines: TextLines, required: Set<String>, known: @escaping (String) -> String?) {
+    (self.lines, self.required, self.known) = (lines, required, known)
+  }
+
+  func next() throws -> Row? {
+    let form = try form ?? detectForm()
+    self.form = form
+    switch form {
+    case .json: return try nextObject()
+    case .table(let separator, let columns): return try nextRecord(separator: separator, columns: columns)
+    }
+  }
+
+  private func field(named name: String) -> String? { known(name.lowercased().filter { $0.isLetter || $0.isNumber }) }
+
+  private func detectForm() throws -> Form {
+    while lines.number < Self.lastHeaderLine, let line = try lines.next() {
+      guard let first = line.first(where: { !$0.isBlank }) else { continue }
+      if first == UInt8(ascii: "{") || first == UInt8(ascii: "[") {
+        rest = line[...]
+        return .json
+      }
+      for separator in Self.separators {
+        guard let names = try? cells(of: line, separator: separator, more: { nil }),
+          case let columns = names.map(field(named:)), columns.contains(where: { $0.map(required.contains) ?? false }),
+          names.count > 1 || !line.contains(where: Self.separators.contains)
+        else { continue }
+        if let twice = columns.compactMap(\.self).first(where: { name in columns.count { $0 == name } > 1 }) {
+          throw ControlError("two columns give `\(twice)`; remove or rename one", line: lines.number)
+        }
+        ignored = Set(zip(names, columns).filter { $1 == nil && !$0.isEmpty }.map(\.0))
+        return .table(separator: separator, columns: columns)
+      }
+    }
+    let names = required.sorted().map { "`\($0)`" }.joined(separator: " or ")
+    throw ControlError("the file is not JSON, and has no header line with a column \(names)", line: 1)
+  }
+
+  private func nextRecord(separator: UInt8, columns: [String?]) throws -> Row? {
+    while let line = try lines.next() {
+      var row = Row(line: lines.number)
+      let values = try cells(of: line, separator: separator, more: lines.next)
+      let isComment = line.first == UInt8(ascii: "#") && values.dropFirst().allSatisfy(\.isEmpty)
+      if isComment || values.allSatisfy(\.isEmpty) { continue }
+      guard values.dropFirst(columns.count).allSatisfy(\.isEmpty) else {
+        throw ControlError("there are more values than columns; quote a value that has a separator", line: row.line)
+      }
+      for case (let column?, let value) in zip(columns, values) where !value.isEmpty { row.fields[column] = value }
+      return row
+    }
+    return nil
+  }
+
+  /// RFC 4180. A quoted value may go on over several lines, as PEM does, and keeps its spaces.
+  private func cells(of first: [UInt8], separator: UInt8, more: () throws -> [UInt8]?) throws -> [String] {
+    var (line, cells, start): (ArraySlice<UInt8>, [String], Int) = (first[...], [], lines.number)
+    repeat {
+      line = line.drop { $0 == 0x20 }
+      var quoted: [UInt8]?
+      if line.first == Self.quote {
+        var text: [UInt8] = []
+        line.removeFirst()
+        while line.first != Self.quote || line.dropFirst().first == Self.quote {
+          if let byte = line.popFirst() {
+            text.append(byte)
+            if byte == Self.quote { line.removeFirst() }
+          } else if text.count < TextLines.longestLine, let next = try more() {
+            text.append(0x0A)
+            line = next[...]
+          } else {
+            throw ControlError("a quoted value is never closed", line: start)
+          }
+        }
+        line.removeFirst()
+        quoted = text
+      }
+      let plain = line.prefix { $0 != separator }
+      line = line[plain.endIndex...]
+      let text = String(decoding: plain, as: UTF8.self).stripped
+      guard quoted == nil || text.isEmpty else { throw ControlError("text follows a closing quote", line: start) }
+      cells.append(quoted.map { String(decoding: $0, as: UTF8.self) } ?? text)
+    } while line.popFirst() != nil
+    return cells
+  }
+
+  private func nextObject() throws -> Row? {
+    guard try findObject() else { return nil }
+    var row = Row(line: lines.number)
+    guard case .object(let members)? = try takeObject().withBytes({ JSON(parsing: $0) }) else {
+      throw ControlError("this is not a whole JSON object with distinct names", line: row.line)
+    }
+    for (bytes, value) in members {
+      let name = String(decoding: bytes, as: UTF8.self)
+      guard let field = field(named: name) else {
+        if ignored.count < 20 { ignored.insert(name) }
+        continue
+      }
+      switch value {
+      case .null, .string(""): break
+      case .string(let text), .number(let text):
+        guard row.fields.updateValue(text, forKey: field) == nil else {
+          throw ControlError("two members give `\(field)`", line: row.line)
+        }
+      default: throw ControlError("`\(field)` must be text", line: row.line)
+      }
+    }
+    return row
+  }
+
+  /// Skips to the next opening brace.
+  private func findObject() throws -> Bool {
+    while true {
+      switch rest.first {
+      case UInt8(ascii: "{"): return true
+      case UInt8(ascii: "[") where !isInArray, UInt8(ascii: "]") where isInArray:
+        isInArray = rest.removeFirst() == UInt8(ascii: "[")
+      case UInt8(ascii: ","), 0x20, 0x09: rest.removeFirst()
+      case .some: throw ControlError("a JSON object must start here", line: lines.number)
+      case nil:
+        guard let line = try lines.next() else {
+          guard !isInArray else { throw ControlError("the file is cut short: `]` is missing", line: lines.number) }
+          return false
+        }
+        rest = line[...]
+      }
+    }
+  }
+
+  /// Up to the matching brace, or as much as there is.
+  private func takeObject() throws -> [UInt8] {
+    var (object, depth, isInText, isEscaped): ([UInt8], Int, Bool, Bool) = ([], 0, false, false)
+    repeat {
+      guard let byte = rest.popFirst() else {
+        guard !isInText, object.count < TextLines.longestLine, let line = try lines.next() else { break }
+        rest = [0x20] + line[...]
+        continue
+      }
+      object.append(byte)
+      if byte == Self.quote, !isEscaped { isInText.toggle() }
+      isEscaped = isInText && !isEscaped && byte == UInt8(ascii: "\\")
+      if !isInText { depth += byte == UInt8(ascii: "{") ? 1 : byte == UInt8(ascii: "}") ? -1 : 0 }
+    } while depth > 0
+    return object
+  }
+}

@@ -1,0 +1,87 @@
+import Gateway
+import Glibc
+import Net
+import Store
+
+/// Says on standard error how far a run has come, every two seconds. A short run says nothing.
+struct Progress {
+  private let noun: String
+  private var count: Int = 0
+  private var lastShown: Int = Instant.now().uptimeMilliseconds
+
+  init(counting noun: String) { self.noun = noun }
+
+  mutating func advance() {
+    count += 1
+    guard count.isMultiple(of: 256), case let now = Instant.now().uptimeMilliseconds, now - lastShown >= 2000 else {
+      return
+    }
+    lastShown = now
+    Console.error("\(TerminalText.count(count, noun)) so far")
+  }
+}
+
+/// Writes many lines with few system calls. A file gets its name only once it is complete and on disk.
+final class LineOutput {
+  private let file: OpenFile
+  private var destination: String?
+  private var waiting: [UInt8] = []
+
+  /// Nil and `-` mean standard output.
+  init(path: String? = nil) throws {
+    var status = stat()
+    guard let path, path != "-" else {
+      file = OpenFile(owning: dup(STDOUT_FILENO), name: "standard output")
+      return
+    }
+    // Renaming would replace a link, a device or a pipe instead of writing to it.
+    if lstat(path, &status) == 0, status.st_mode & S_IFMT != S_IFREG {
+      file = try OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC)
+    } else {
+      (file, destination) = (try OpenFile("\(path).\(getpid()).part", O_WRONLY | O_CREAT | O_EXCL), path)
+    }
+  }
+
+  deinit { if destination != nil { unlink(file.path) } }
+
+  func write(_ text: String) throws { try write(line: Array(text.utf8)) }
+
+  func write(line: [UInt8]) throws {
+    waiting += line + [0x0A]
+    guard waiting.count >= 1 << 16 else { return }
+    try file.write(waiting)
+    waiting.removeAll(keepingCapacity: true)
+  }
+
+  func finish() throws {
+    try file.write(waiting)
+    waiting = []
+    if let destination { try file.commit(as: destination) }
+    destination = nil
+  }
+}
+
+extension Invocation {
+  /// Sends a file to an import action and prints the outcome. `makeLines` opens the file's reader.
+  func runImport(
+    _ action: Control.Action, noun: String, secret: [UInt8]? = nil,
+    makeLines: (TextLines) throws -> () throws -> [UInt8]?
+  ) throws {
+    let text = try TextLines(path: operands[0])
+    let next = try makeLines(text)
+    var progress = Progress(counting: "line")
+    let count = try withStore { endpoint in
+      do {
+        return try endpoint.call(
+          action.rawValue, Control.Import(source: text.name, secret: secret), answer: ImportCount.self,
+          upload: {
+            progress.advance()
+            return try next()
+          })
+      } catch let error as ControlError {
+        throw error.line.map { Failure("\(text.name), line \($0): \(error); nothing was imported") } ?? error as any Error
+      }
+    }
+    try report(count, or: "Imported \(TerminalText.count(count.added, noun)); \(count.existing) already in the store")
+  }
+}
