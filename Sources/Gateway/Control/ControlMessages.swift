@@ -53,7 +53,9 @@ package enum Control {
     let source: String
     let secret: Data?
 
-    package init(source: String, secret: [UInt8]? = nil) { (self.source, self.secret) = (source, secret.map { Data($0) }) }
+    package init(source: String, secret: [UInt8]? = nil) {
+      (self.source, self.secret) = (source, secret.map { Data($0) })
+    }
   }
 
   package struct KeyLine: Codable {

@@ -24,7 +24,9 @@ extension EmbeddedStore {
     }
   }
 
-  package func revokeTokens(_ revocation: TokenRevocation) throws -> Bool { try writer.wait { try add(revocation, in: $0) } }
+  package func revokeTokens(_ revocation: TokenRevocation) throws -> Bool {
+    try writer.wait { try add(revocation, in: $0) }
+  }
 
   package func importKeys(now: Instant, next: () throws -> ImportedKey?) throws -> ImportCount {
     try writer.wait { database in

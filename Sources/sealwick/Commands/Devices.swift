@@ -65,7 +65,9 @@ extension Invocation {
 }
 
 extension DeviceReport {
-  fileprivate var cells: [String] { [id, state, isAttested ? "yes" : "no", TerminalText.time(enrolledAt), user ?? "-"] }
+  fileprivate var cells: [String] {
+    [id, state, isAttested ? "yes" : "no", TerminalText.time(enrolledAt), user ?? "-"]
+  }
 
   fileprivate var page: String {
     let facts: [(String, String?)] = [

@@ -6,7 +6,8 @@ import Store
 
 extension Command {
   static let keys: Command = Command(
-    name: "keys", summary: "Generate, import and revoke signing keys", subcommands: [generateKey, importKeys, revokeKey])
+    name: "keys", summary: "Generate, import and revoke signing keys",
+    subcommands: [generateKey, importKeys, revokeKey])
 
   private static let generateKey: Command = Command(
     name: "generate", summary: "Make a secret or a key pair for the configuration's `keys`",
@@ -61,7 +62,9 @@ extension Command {
     ], operands: [Operand(name: "FILE", summary: "The keys, or - for standard input")]
   ) { invocation in
     let encoding = try invocation.value("encoding").map { name in
-      guard let encoding = KeyFile.Encoding(rawValue: name) else { throw UsageError("--encoding is base64, hex or text") }
+      guard let encoding = KeyFile.Encoding(rawValue: name) else {
+        throw UsageError("--encoding is base64, hex or text")
+      }
       return encoding
     }
     try invocation.runImport(.importKeys, noun: "key") { lines in

@@ -10,6 +10,10 @@ extension Command {
       .initialise,
       .check,
       .request,
+      .devices,
+      .keys,
+      .tokens,
+      .store,
       .attest,
     ])
 }

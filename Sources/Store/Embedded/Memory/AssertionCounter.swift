@@ -24,7 +24,7 @@ final class CounterRegistry: Sendable {
 
   var all: [AssertionCounter] {
     var counters: [AssertionCounter] = []
-    shards.forEach { counters += $0.references.values.compactMap(\.counter) }
+    shards.withEach { counters += $0.references.values.compactMap(\.counter) }
     return counters
   }
 

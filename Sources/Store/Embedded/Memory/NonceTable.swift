@@ -42,7 +42,7 @@ final class NonceTable: Sendable {
 
   var allocatedBytes: Int {
     var total = 0
-    shards.forEach { total += $0.allocatedBytes }
+    shards.withEach { total += $0.allocatedBytes }
     return total
   }
 
@@ -95,7 +95,7 @@ final class NonceTable: Sendable {
   func sweep(before horizon: UInt32) {
     var noted: Set<Int> = []
     var latest = -1
-    shards.forEach { table in
+    shards.withEach { table in
       let removed = table.sweep(before: horizon) { entry in
         let start = Int(entry.keepUntil) / Self.bucketLength * Self.bucketLength
         guard start != latest else { return }
@@ -104,7 +104,7 @@ final class NonceTable: Sendable {
       }
       if removed > 0 { live.subtract(removed, ordering: .relaxed) }
     }
-    longLived.forEach { holders in
+    longLived.withEach { holders in
       for (holder, times) in holders where times.contains(where: { $0 < horizon }) {
         let left = times.filter { $0 >= horizon }
         holders[holder] = left.isEmpty ? nil : left

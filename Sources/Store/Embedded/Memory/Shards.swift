@@ -18,7 +18,7 @@ final class Shards<Value: Sendable>: @unchecked Sendable {
     locks[Int(truncatingIfNeeded: hash) & (count - 1)].withLock { body(&$0) }
   }
 
-  func forEach(_ body: (inout Value) -> Void) {
+  func withEach(_ body: (inout Value) -> Void) {
     for index in 0..<count { with(UInt64(index), body) }
   }
 }

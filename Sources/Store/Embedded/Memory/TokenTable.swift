@@ -67,8 +67,8 @@ final class TokenTable: Sendable {
 
   func sweep(before horizon: UInt32) {
     let earlier = horizon - min(horizon, Self.revocationGrace)
-    bindings.forEach { bound.subtract($0.sweep(before: horizon) { _ in }, ordering: .relaxed) }
-    revocations.forEach { revoked.subtract($0.sweep(before: earlier) { _ in }, ordering: .relaxed) }
+    bindings.withEach { bound.subtract($0.sweep(before: horizon) { _ in }, ordering: .relaxed) }
+    revocations.withEach { revoked.subtract($0.sweep(before: earlier) { _ in }, ordering: .relaxed) }
   }
 
   private func isRevoked(_ token: TokenIdentity, by subject: Fingerprint?) -> Bool {

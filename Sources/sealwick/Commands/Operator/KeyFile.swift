@@ -48,7 +48,9 @@ final class KeyFile {
       (algorithm, material) = (key.algorithm, key.raw)
     default: throw Failure("give either `secret` or `public_key`")
     }
-    guard stated ?? algorithm == algorithm else { throw Failure("`alg` does not fit this \(algorithm.name.string) key") }
+    guard stated ?? algorithm == algorithm else {
+      throw Failure("`alg` does not fit this \(algorithm.name.string) key")
+    }
     return ImportedKey(id: fields["id"], user: fields["user"], algorithm: algorithm, material: material)
   }
 

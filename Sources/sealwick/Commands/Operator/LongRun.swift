@@ -79,7 +79,8 @@ extension Invocation {
             return try next()
           })
       } catch let error as ControlError {
-        throw error.line.map { Failure("\(text.name), line \($0): \(error); nothing was imported") } ?? error as any Error
+        throw error.line.map { Failure("\(text.name), line \($0): \(error); nothing was imported") } ?? error
+          as any Error
       }
     }
     try report(count, or: "Imported \(TerminalText.count(count.added, noun)); \(count.existing) already in the store")

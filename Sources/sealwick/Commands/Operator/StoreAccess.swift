@@ -37,7 +37,8 @@ extension Invocation {
     let folder = configuration.store.stateDirectory
     var status = stat()
     guard stat(folder, &status) != 0 || status.st_uid == geteuid() || geteuid() != 0 else {
-      throw Failure("\(folder) belongs to user \(status.st_uid), who could not open root's files; run this as that user")
+      throw Failure(
+        "\(folder) belongs to user \(status.st_uid), who could not open root's files; run this as that user")
     }
     let store = try EmbeddedStore(settings: configuration.store, now: .now()) { Console.error("note: \($0)") }
     defer { store.close() }
