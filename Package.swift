@@ -43,6 +43,9 @@ var targets: [Target] = [
     tests("SealwickWire"),
     tests("SealwickCrypto"),
     tests("Checks"),
+    tests("HTTP"),
+    tests("Net"),
+    tests("Telemetry"),
   ]
 #endif
 
