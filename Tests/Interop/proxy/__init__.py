@@ -1,0 +1,1 @@
+"""The gateway as a reverse proxy: lifecycle, listeners, upstreams, traffic and limits."""
