@@ -18,7 +18,9 @@ struct WritingTests {
   }
 
   @Test func aChunkedResponseEndsWithItsTrailers() {
-    var (response, trailers, output) = (ResponseHead(), Fields(), ByteBuffer())
+    var response = ResponseHead()
+    var trailers = Fields()
+    var output = ByteBuffer()
     response.reset(status: 299)
     trailers.append(name: "Sum", value: "1")
     output.append(http1: response, isChunked: true, connectionLines: "Connection: close\r\n")

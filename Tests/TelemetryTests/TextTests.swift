@@ -26,7 +26,8 @@ struct JSONLineTests {
   }
 
   @Test func writesTimesInUTC() {
-    var (timestamps, buffer) = (Timestamps(), ByteBuffer())
+    var timestamps = Timestamps()
+    var buffer = ByteBuffer()
     timestamps.appendISO(unixMilliseconds: 951_782_400_007, to: &buffer)
     let (iso, http) = (buffer.bytes.string, timestamps.httpDate(unixSeconds: 784_111_777).string)
     #expect(iso == "2000-02-29T00:00:00.007Z")

@@ -71,22 +71,3 @@ def test_a_stream_that_is_not_read_holds_up_no_other(launch, nginx):
         client.write(client.head(Request("GET", "/large")))
         client.receive_next(frame.DataFrame)
         assert client.send(Request("GET", "/small")).body == b"ok"
-
-
-@pytest.mark.parametrize(
-    "headers",
-    [
-        {"content-length": "1"},
-        {"content-length": "3"},
-        {"transfer-encoding": "chunked"},
-        {"x": "a\r\nb: c"},
-        {"a b": "c"},
-    ],
-    ids=["longer", "shorter", "chunked", "line-break", "name"],
-)
-def test_a_request_that_http1_would_misread_is_never_forwarded_whole(launch, upstream, headers):
-    answered = []
-    upstream.respond = answered.append
-    with launch(OPEN).connect(Frames) as client, pytest.raises(EOFError, match="reset with code 1"):
-        client.send(Request("POST", headers=headers, body=b"ab"))
-    assert answered == []

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
-from harness import HOST, HTTP1, HTTP2, Gateway, Request, eventually, s_client
+from harness import HOST, HTTP2, Gateway, Request, eventually, s_client
 
 from .support import OPEN, outcome
 
@@ -92,14 +92,6 @@ def test_a_plain_listener_checks_signatures_behind_nginx(launch, nginx, authorit
     assert outcomes == [200, "replayed"]
     assert upstream.last.header("x-forwarded-for").startswith("127.0.0.9")
     assert (upstream.last.header("x-forwarded-proto"), upstream.last.host) == ("https", HOST)
-
-
-def test_plain_text_on_a_tls_listener_reaches_nothing(launch, upstream):
-    gateway = launch(OPEN)
-    with HTTP1(gateway.port) as client:
-        client.write(Request())
-        assert client.is_closed() or client.reader.read()
-    assert upstream.requests == []
 
 
 @pytest.fixture

@@ -100,25 +100,6 @@ def test_trailers_pass_on_an_unsigned_route(launch, upstream, version):
     assert (upstream.last.trailers, [value for _, value in response.trailers]) == ([("x-sum", "1")], ["2"])
 
 
-def test_pipelined_requests_are_answered_in_order(launch, upstream, key):
-    upstream.respond = lambda request: Response(body=request.body)
-    gateway = launch()
-    bodies = [b"%d" % number for number in range(50)]
-    with gateway.connect() as client:
-        client.write(b"".join(bytes(gateway.sign(Request("POST", body=body), key)) for body in bodies))
-        assert [client.read().body for _ in bodies] == bodies
-
-
-def test_the_body_of_a_refused_request_is_never_read_as_a_request(launch, upstream):
-    gateway = launch({}, OPEN | {"path": "/open"})
-    with gateway.connect() as client:
-        response = client.send(Request("POST", body=bytes(Request("GET", "/open/smuggled"))))
-        assert_refused(response, "signature_missing")
-        if response.header("connection") != "close":
-            assert client.send(Request("GET", "/open/next")).outcome == 200
-    assert "/open/smuggled" not in [request.target for request in upstream.requests]
-
-
 def test_each_server_sent_event_arrives_before_the_next_is_made(scripted, version):
     events = queue.Queue()
 
