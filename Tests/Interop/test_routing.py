@@ -39,8 +39,9 @@ def test_a_path_without_a_route(launch, version):
 def test_no_spelling_of_a_guarded_path_takes_the_open_route(launch, version):
     gateway = launch({"signature": "off"}, {"path": "/admin"})
     spellings = (
-        "/ADMIN /%61dmin //admin /admin%2Fusers /admin%2fusers /admin%5Cusers /admin\\users /admin;x=1/users /admin.json"
-        " /;x/admin /open/../admin /open/%2e%2E/admin /open/..;/admin /./admin /open/. /open%00 /open%0Aline /open%7F"
+        "/ADMIN /%61dmin //admin /admin%2Fusers /admin%2fusers /admin%5Cusers /admin\\users /admin;x=1/users"
+        " /admin.json /;x/admin /open/../admin /open/%2e%2E/admin /open/..;/admin /./admin /open/."
+        " /open%00 /open%0Aline /open%7F"
     )
     for target in spellings.split():
         gateway.refuses(Request("GET", target), "ambiguous_path")

@@ -4,10 +4,9 @@ import base64
 
 import pytest
 from harness import ALGORITHMS, App, Key, Request, b64, sign
-from harness.signing import P256, TARGET, content_digest
+from harness.signing import P256, P256_ORDER, TARGET, content_digest
 
 PAYMENT = Request.of_json("POST", "/v1/pay?to=7", {"amount": 5})
-P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 
 
 def signature_of(request):

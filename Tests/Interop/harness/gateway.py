@@ -131,7 +131,8 @@ class Gateway:
 
     def run(self, *arguments, stdin="", check=True, config=True):
         """Runs another command of the binary, on this configuration."""
-        command = [BINARY, *arguments, *(["--config", self.config_file] if config else [])]
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        command = [BINARY, *arguments[:end], *(["--config", self.config_file] if config else []), *arguments[end:]]
         result = subprocess.run(
             command, input=stdin, capture_output=True, text=True, timeout=30, env=self.environment, cwd=self.folder
         )

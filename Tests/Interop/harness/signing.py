@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from .pki import new_key
 
 HMAC, P256 = "hmac-sha256", "ecdsa-p256-sha256"
+P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 GENERATORS = {
     HMAC: lambda: secrets.token_bytes(32),
     P256: new_key,
