@@ -46,6 +46,7 @@ var targets: [Target] = [
     tests("HTTP"),
     tests("Net"),
     tests("Telemetry"),
+    tests("Store"),
   ]
 #endif
 

@@ -79,7 +79,7 @@ package final class EmbeddedStore: Store, @unchecked Sendable {
     try sweep(now: now.unixSeconds)
     try keeper.prepareSpares()
     journal.whenSpareIsTaken { [weak self] in
-      self?.upkeep.async { [weak self] in self?.attempt { try self?.keeper.prepareSpares() } }
+      self?.upkeep.async { [weak self] in self?.prepareSpares() }
     }
     if isNew { report(.created(directory: folder.path)) }
     if let loss { report(.floorRaised(to: nonces.floor.lostBefore, reason: loss)) }
@@ -143,7 +143,7 @@ package final class EmbeddedStore: Store, @unchecked Sendable {
       backlog.catchUp()
       keeper.collectRetired()
       attempt { try sweep(now: now.unixSeconds) }
-      attempt { try keeper.prepareSpares() }
+      prepareSpares()
       let isDue = lastCheckpoint.map { now.uptimeMicroseconds - $0 >= Self.checkpointMicroseconds } ?? true
       guard isDue, !isCheckpointing else { return }
       lastCheckpoint = now.uptimeMicroseconds
@@ -217,6 +217,10 @@ package final class EmbeddedStore: Store, @unchecked Sendable {
       return false
     }
     return true
+  }
+
+  private func prepareSpares() {
+    if !isClosed { attempt { try keeper.prepareSpares() } }
   }
 
   private func replay(_ record: JournalRecord) {

@@ -84,7 +84,7 @@ final class JournalKeeper {
 
   /// A segment is listed before it is used, so that its loss is always noticed.
   func prepareSpares() throws {
-    while journal.spareCount < Self.sparesWanted, !manifest.isClosed {
+    while journal.spareCount < Self.sparesWanted {
       let number = manifest.nextSegment
       let segment = try JournalSegment(creating: path(of: number), number: number, capacity: segmentCapacity)
       let before = manifest

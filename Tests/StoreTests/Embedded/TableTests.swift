@@ -1,0 +1,73 @@
+import Net
+import SealwickWire
+import Testing
+
+@testable import Store
+
+/// The tables against plain models, with seeded inputs.
+@Suite struct TableTests {
+  struct Seeded: RandomNumberGenerator {
+    var state: UInt64 = 0
+
+    mutating func next() -> UInt64 {
+      state += 1
+      return mix(mix(1, state), 2)
+    }
+  }
+
+  @Test func aFlatTableAgreesWithADictionary() {
+    var (random, table, model) = (Seeded(), FlatTable<NonceEntry>(), [UInt64: UInt32]())
+    func entry(_ name: UInt64, _ time: UInt32) -> NonceEntry {
+      NonceEntry(Fingerprint(high: mix(0, name / 2), low: name), keepUntil: time)
+    }
+    for time in UInt32(1)...400 {
+      for _ in 0..<20 {
+        let (name, until) = (UInt64.random(in: 0..<300, using: &random), time + .random(in: 0..<20, using: &random))
+        if let kept = model[name], Bool.random(using: &random) {
+          #expect(table.remove(entry(name, kept + 1)) == false)
+          #expect(table.remove(entry(name, kept)) == true)
+          model[name] = nil
+        } else {
+          #expect(table.put(entry(name, until)) == (model.updateValue(until, forKey: name) == nil))
+        }
+      }
+      let horizon = time % 50 == 0 ? time + 17 : time
+      _ = table.sweep(before: horizon) { #expect($0.keepUntil < horizon) }
+      model = model.filter { $0.value >= horizon }
+      #expect(table.count == model.count && (0..<300).allSatisfy { table.find(entry($0, 1))?.keepUntil == model[$0] })
+    }
+  }
+
+  /// 2,441 entries are one shard's share of ten million.
+  @Test func aNonceTakesAtMost27BytesWhileTheTableGrows() {
+    var (random, table) = (Seeded(), FlatTable<NonceEntry>())
+    for count in 1...5000 {
+      table.put(NonceEntry(Fingerprint(high: random.next(), low: 0), keepUntil: 1))
+      if count >= 1000 { #expect(table.allocatedBytes <= 27 * count) }
+    }
+  }
+
+  @Test func aCounterWindowAgreesWithASet() throws {
+    var (random, window, used, highest) = (Seeded(), CounterWindow(), Set([0]), 0)
+    for step in 0..<5000 {
+      let value = max(0, highest + .random(in: -1100...(step % 500 == 0 ? 5000 : 60), using: &random))
+      let isGood = value >= highest - 1024 && !used.contains(value)
+      #expect(window.accepts(UInt32(value), window: 1024) == isGood)
+      guard isGood else { continue }
+      window.use(UInt32(value))
+      used.insert(value)
+      highest = max(highest, value)
+    }
+    #expect(CounterWindow(encoded: window.encoded) == window)
+  }
+
+  @Test func theKeyCacheIsBoundedAndKeepsWhatIsUsed() {
+    let cache = KeyCache(capacity: 4096)
+    for index in 0..<20000 {
+      cache.insert(KeyCache.Entry(.id, name: Array("key \(index)".utf8), record: nil))
+      _ = cache.find(.id, "key 0")
+    }
+    #expect(cache.find(.id, "key 0") != nil && cache.find(.user, "key 0") == nil)
+    #expect((4000...4096).contains((0..<20000).count { "key \($0)".withBytes { cache.find(.id, $0) != nil } }))
+  }
+}
