@@ -129,13 +129,12 @@ def test_missing_and_malformed(launch, version, key):
         gateway.refuses(request, "signature_malformed")
 
 
-@pytest.mark.parametrize(
-    "parameters", [{"created": None}, {"nonce": None}, {"keyid": None}, {"nonce": "n" * 15}, {"nonce": "n" * 129}]
-)
-def test_required_parameters(launch, key, parameters):
+def test_required_parameters(launch, version, key):
     gateway = launch()
-    assert gateway.send(sign(PAYMENT, key, **parameters)).outcome in ("signature_malformed", "signature_incomplete")
-    assert gateway.upstream.requests == []
+    for name in ("created", "nonce", "keyid"):
+        gateway.refuses(sign(PAYMENT, key, **{name: None}), "signature_incomplete")
+    for length in (15, 129):
+        gateway.refuses(sign(PAYMENT, key, nonce="n" * length), "signature_malformed")
 
 
 def test_each_required_component(launch, version, key):
