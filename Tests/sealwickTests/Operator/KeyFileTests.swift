@@ -24,6 +24,7 @@ import Testing
   @Test(
     arguments: [
       "user,secret\nzoë,\(text)\n", "\u{FEFF}User ID;Secret;Note\r\n\r\n\"zoë\"; \(text) ;x\r\n;;\r\n",
+      "```csv\nuser,secret\nzoë,\(text)\n```", "```\n{\"user\":\"zoë\",\"secret\":\"\(text)\"}\n```",
       "Keys, as of May\r\rsecret\tsub\r\(text)\tzoë", "sep=|\nuser|secret\n# a note\nzoë|\(text)|",
       "{\"user\":\"zo\\u00eb\",\"secret\":\"\(text)\",\"id\":null}\n\n",
       "[\n  {\n    \"userId\": \"zoë\",\n    \"x\": {\"y\": \"}\\\"\"},\n    \"secret\": \"\(text)\"\n  }\n]",
@@ -51,6 +52,7 @@ import Testing
   }
 
   @Test(arguments: [
+    ("\"user\":\"ann\"}\n{\"user\":\"bob\",\"secret\":\"\(text)\"}", 1),
     ("", 1), ("ann,\(text)", 1), ("user,sub,secret", 1), ("user,secret\n\nann,\(text)!", 3), ("user,secret\nann,", 2),
     ("user,secret\nDoe, Ann,\(text)", 2), ("user,secret\n\"ann,\(text)\nbob,\(text)", 2),
     ("user,secret\n1.23457E+11,\(text)", 2), ("user,secret,alg\nann,\(text),ed25519", 2),

@@ -48,13 +48,22 @@ final class FieldRows {
 
   private func field(named name: String) -> String? { known(name.lowercased().filter { $0.isLetter || $0.isNumber }) }
 
+  /// The fences around text that was pasted from Markdown count as empty lines.
+  private func nextLine() throws -> [UInt8]? {
+    try lines.next().map { $0.starts(with: "```".utf8) && !$0.contains(where: Self.separators.contains) ? [] : $0 }
+  }
+
   private func detectForm() throws -> Form {
-    while lines.number < Self.lastHeaderLine, let line = try lines.next() {
+    var skipped: Int?
+    while lines.number < Self.lastHeaderLine, let line = try nextLine() {
       guard let first = line.first(where: { !$0.isBlank }) else { continue }
       if first == UInt8(ascii: "{") || first == UInt8(ascii: "[") {
+        // What came before may be an object that lost its start.
+        if let skipped { throw ControlError("a JSON object must start here", line: skipped) }
         rest = line[...]
         return .json
       }
+      skipped = skipped ?? lines.number
       for separator in Self.separators {
         guard let names = try? cells(of: line, separator: separator, more: { nil }),
           case let columns = names.map(field(named:)), columns.contains(where: { $0.map(required.contains) ?? false }),
@@ -72,7 +81,7 @@ final class FieldRows {
   }
 
   private func nextRecord(separator: UInt8, columns: [String?]) throws -> Row? {
-    while let line = try lines.next() {
+    while let line = try nextLine() {
       var row = Row(line: lines.number)
       let values = try cells(of: line, separator: separator, more: lines.next)
       let isComment = line.first == UInt8(ascii: "#") && values.dropFirst().allSatisfy(\.isEmpty)
@@ -152,7 +161,7 @@ final class FieldRows {
       case UInt8(ascii: ","), 0x20, 0x09: rest.removeFirst()
       case .some: throw ControlError("a JSON object must start here", line: lines.number)
       case nil:
-        guard let line = try lines.next() else {
+        guard let line = try nextLine() else {
           guard !isInArray else { throw ControlError("the file is cut short: `]` is missing", line: lines.number) }
           return false
         }
