@@ -136,3 +136,14 @@ def test_an_operator_s_revocation_applies_to_an_open_connection(version, gateway
     gateway.restart(signal.SIGKILL).wait_until_ready()
     gateway.refuses(bearer(token), "token_revoked")
     gateway.forwards(bearer(provider.token(sid="next", now=gateway.now() + 2)))
+
+
+def test_a_token_that_enrolled_a_device_goes_on_working_for_it(launch, provider):
+    gateway = launch(tokens=provider.setting(bind=True), enrolment={"unattested": "token"}).wait_until_ready()
+    request = bearer(provider.token())
+    app = App(gateway).enrol(headers=dict(request.headers))
+    gateway.forwards(app.sign(request))
+    app.enrol(200, headers=dict(request.headers))
+    gateway.refuses(App(gateway).enrolment(headers=dict(request.headers)), "token_bound_elsewhere")
+    app.rotate()
+    app.enrol(200, headers=dict(request.headers))

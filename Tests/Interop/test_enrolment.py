@@ -58,7 +58,7 @@ def test_only_apple_s_root_is_trusted_by_default(launch, app_attest, apple_root)
 
 def test_a_test_root_is_announced(gateway):
     assert "test_root" in gateway.stderr.read_text()
-    assert [value for name, _, value in gateway.metrics() if "test_root" in name] == [1]
+    assert gateway.metric("sealwick_app_attest_test_root") == 1
 
 
 def test_a_challenge_lasts_ten_minutes_and_serves_one_key(gateway, apple_root):

@@ -115,3 +115,12 @@ def test_monitor_forwards_a_path_that_x_signature_cannot_sign(launch, key):
     gateway = launch({"signature": {"mode": "monitor", "schemes": ["x-signature"]}})
     headers = {"X-Timestamp": str(gateway.now()), "X-Nonce": "n" * 36, "X-Signature": "A" * 43, "X-Key-ID": key.id}
     assert gateway.forwards(Request("GET", "/a%2Fb", headers=headers)).verdict["signature"] == "ambiguous_path"
+
+
+def test_a_monitored_assertion_does_not_weaken_an_enforced_nonce(launch, app_attest, apple_root):
+    gateway = launch({"app_attest": "monitor"}, app_attest=app_attest)
+    app = App(gateway, AppleDevice(apple_root)).enrol()
+    for result in ("pass", "assertion_replayed"):
+        request = app.sign(counter=1)
+        assert gateway.forwards(request).verdict["app_attest"] == result
+        gateway.refuses(request, "replayed")

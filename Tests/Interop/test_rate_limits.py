@@ -70,3 +70,11 @@ def test_the_gateway_s_own_endpoints(launch):
     assert [gateway.send(request).outcome for _ in range(2)] == [200, 200]
     gateway.refuses(request, "rate_limited")
     assert gateway.send(request, source="127.0.0.2").outcome == 200
+
+
+def test_the_default_limit_only_reports_in_monitor_beside_a_route_s_own(launch):
+    route = {"signature": "monitor", "rate_limit": {"per": "device", "rate": "1000/s"}}
+    gateway = launch(route, enrolment=OPEN, limits={"device_rate": TWO})
+    app = App(gateway).enrol()
+    for _ in range(4):
+        gateway.forwards(app.sign())
