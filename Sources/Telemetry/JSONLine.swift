@@ -31,6 +31,13 @@ extension ByteBuffer {
     append(jsonString: text)
   }
 
+  package mutating func append(member name: Bytes, text: String) { text.withBytes { append(member: name, $0) } }
+
+  package mutating func append(member name: Bytes, flag: Bool) {
+    append(memberName: name)
+    append(flag ? "true" : "false")
+  }
+
   package mutating func append(member name: Bytes, number: Int) {
     append(memberName: name)
     append(decimal: number)

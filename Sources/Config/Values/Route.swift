@@ -49,6 +49,8 @@ package final class Route: Sendable {
   package let passesPreflights: Bool
   /// In bytes; nil for no limit.
   package let maxBody: Int?
+  /// The default limits only bodies that are checked.
+  package let statesMaxBody: Bool
   package let stripsPrefix: Bool
   package let requestHeaders: HeaderRules
   package let responseHeaders: HeaderRules
@@ -70,6 +72,7 @@ package final class Route: Sendable {
     requiresPostQuantum = try reader.requiresPostQuantum()
     passesPreflights = try reader.passesPreflights(isChecked: signature.mode != .off || token.mode != .off)
     maxBody = try reader.maxBody(default: signature.mode == .off ? nil : Self.defaultMaxBody)
+    statesMaxBody = reader.section["max_body"] != nil
     stripsPrefix = try reader.stripsPrefix(of: path)
     requestHeaders = try reader.headerRules(.request)
     responseHeaders = try reader.headerRules(.response)

@@ -18,7 +18,7 @@ final class HTTP2Trunk: ConnectionDelegate, TimerTarget {
 
   /// Without a pool it closes after its first requests.
   init(_ dial: Dial, pool: ServerPool?, on loop: EventLoop) throws(UpstreamFailure) {
-    guard let session = HTTP2Session(source: nil, streamLimit: Self.streamLimit, headLimit: 64 << 10) else {
+    guard let session = HTTP2Session(role: .client, headLimit: 64 << 10) else {
       throw UpstreamFailure(kind: .notConnected, reason: "out of memory")
     }
     (self.session, self.dial, self.pool, isRetired) = (session, dial, pool, pool == nil)
@@ -84,9 +84,9 @@ final class HTTP2Trunk: ConnectionDelegate, TimerTarget {
   }
 
   private func close() {
+    session.forgetStreams(links.lazy.map(\.stream))
     (isRetired, links) = (true, [])
     timer.cancel()
-    session.shutDown()
     connection.close()
     pool?.forget(self)
   }
@@ -97,7 +97,7 @@ final class HTTP2Link: UpstreamLink, HTTP2StreamObserver {
   private static let responseWindow: Int = 256 << 10
 
   private let trunk: HTTP2Trunk
-  private let stream = HTTP2Stream()
+  fileprivate let stream = HTTP2Stream()
   private let isReused: Bool
   private var client: (any UpstreamClient)?
   private var isSent: Bool = false

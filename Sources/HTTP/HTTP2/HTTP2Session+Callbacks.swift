@@ -1,12 +1,6 @@
 import CNghttp2
 import SealwickWire
 
-extension HTTP2Stream {
-  static func from(_ pointer: UnsafeMutableRawPointer?) -> HTTP2Stream? {
-    pointer.map { Unmanaged.fromOpaque($0).takeUnretainedValue() }
-  }
-}
-
 extension HTTP2Session {
   private static let endConnection: Int32 = NGHTTP2_ERR_CALLBACK_FAILURE.rawValue
 
@@ -51,9 +45,10 @@ extension HTTP2Session {
       Session.from(context)?.streamClosed(id: id, code: code)
       return 0
     }
-    nghttp2_session_callbacks_set_send_data_callback(table) { _, _, header, count, source, context in
-      guard let session = Session.from(context), let stream = HTTP2Stream.from(source?.pointee.ptr) else {
-        return Session.endConnection
+    nghttp2_session_callbacks_set_send_data_callback(table) { _, frame, header, count, _, context in
+      guard let frame, let session = Session.from(context), let stream = session.stream(frame.pointee.hd.stream_id)
+      else {
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
       }
       let header = Bytes(UnsafeRawBufferPointer(start: header, count: 9))
       return session.writeFrame(header: header, count: count, from: stream) ? 0 : NGHTTP2_ERR_PAUSE.rawValue
@@ -61,7 +56,9 @@ extension HTTP2Session {
     return table
   }()
 
-  private func stream(_ id: Int32) -> HTTP2Stream? { .from(nghttp2_session_get_stream_user_data(raw, id)) }
+  func stream(_ id: Int32) -> HTTP2Stream? {
+    nghttp2_session_get_stream_user_data(raw, id).map { Unmanaged.fromOpaque($0).takeUnretainedValue() }
+  }
 
   private func charge(_ frame: CheapFrame) -> Int32 {
     guard source?.allows(frame) == false else { return 0 }

@@ -99,11 +99,9 @@ extension HTTP2Session {
     stream.state.hasOutputEnded = !hasContent
     guard hasContent else { return call(pairs, pairs.count, nil) }
     var provider = nghttp2_data_provider2()
-    provider.source.ptr = Unmanaged.passUnretained(stream).toOpaque()
-    provider.read_callback = { _, _, _, limit, flags, source, context in
-      guard let flags, let stream = HTTP2Stream.from(source?.pointee.ptr), let session = HTTP2Session.from(context)
-      else {
-        return Int(NGHTTP2_ERR_CALLBACK_FAILURE.rawValue)
+    provider.read_callback = { _, id, _, limit, flags, _, context in
+      guard let flags, let session = HTTP2Session.from(context), let stream = session.stream(id) else {
+        return Int(NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue)
       }
       return session.sizeOfNextFrame(of: stream, limit: limit, flags: &flags.pointee)
     }

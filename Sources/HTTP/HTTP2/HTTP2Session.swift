@@ -11,6 +11,11 @@ package protocol HTTP2StreamSource: AnyObject {
 /// One HTTP/2 connection as a state machine without I/O, over nghttp2: bytes go in through `receive` and come out
 /// through `produce`, and `reportChanges` then tells each stream's observer.
 package final class HTTP2Session {
+  package enum Role: Sendable {
+    case client
+    case server(streamLimit: Int)
+  }
+
   package enum CheapFrame: Sendable {
     /// A stream reset by the peer, or by us for the peer's fault.
     case reset
@@ -34,8 +39,8 @@ package final class HTTP2Session {
   package internal(set) var state = State()
   let headLimit: Int
   var raw: OpaquePointer?
-  /// Nil for a client.
-  var source: (any HTTP2StreamSource)?
+  /// A server needs one before it reads; a client has none.
+  package var source: (any HTTP2StreamSource)?
   var block = HeaderBlock()
   /// The stream whose header block is being read.
   var blockStream: HTTP2Stream?
@@ -46,19 +51,21 @@ package final class HTTP2Session {
   var pairs: [nghttp2_nv] = []
   private var reporting: [HTTP2Stream] = []
 
-  /// A server if it has a `source`, which it keeps until `shutDown`. Streams must be kept alive until they close.
-  package init?(source: (any HTTP2StreamSource)?, streamLimit: Int, headLimit: Int) {
-    (self.source, self.headLimit) = (source, headLimit)
+  /// Streams must be kept alive until they close, or until `forgetStreams`.
+  package init?(role: Role, headLimit: Int) {
+    self.headLimit = headLimit
     let context = Unmanaged.passUnretained(self).toOpaque()
-    let status =
-      source == nil
-      ? nghttp2_session_client_new2(&raw, Self.callbacks, context, Self.options)
-      : nghttp2_session_server_new2(&raw, Self.callbacks, context, Self.options)
-    guard status == 0 else { return nil }
-    let settings: [(nghttp2_settings_id, Int)] = [
-      source == nil ? (NGHTTP2_SETTINGS_ENABLE_PUSH, 0) : (NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, streamLimit),
+    var settings: [(nghttp2_settings_id, Int)] = [
       (NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Self.streamWindow), (NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, 2 * headLimit),
     ]
+    switch role {
+    case .client:
+      guard nghttp2_session_client_new2(&raw, Self.callbacks, context, Self.options) == 0 else { return nil }
+      settings.append((NGHTTP2_SETTINGS_ENABLE_PUSH, 0))
+    case .server(let streamLimit):
+      guard nghttp2_session_server_new2(&raw, Self.callbacks, context, Self.options) == 0 else { return nil }
+      settings.append((NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, streamLimit))
+    }
     let entries = settings.map { nghttp2_settings_entry(settings_id: Int32($0.0.rawValue), value: UInt32($0.1)) }
     nghttp2_submit_settings(raw, 0, entries, entries.count)
     // The streams' windows bound memory. A narrow shared one would let a stalled stream hold up the others.
@@ -67,9 +74,10 @@ package final class HTTP2Session {
 
   deinit { nghttp2_session_del(raw) }
 
-  /// Lets go of the streams and the source, without reporting to them. The session must not be used again.
-  package func shutDown() {
-    (source, blockStream) = (nil, nil)
+  /// Lets go of the open streams without reporting to them. After this the session may only produce its GOAWAY.
+  package func forgetStreams(_ streams: some Sequence<HTTP2Stream>) {
+    for stream in streams { nghttp2_session_set_stream_user_data(raw, stream.state.id, nil) }
+    (state.hasFailed, blockStream) = (true, nil)
     changed.removeAll()
     reporting.removeAll()
   }
@@ -112,7 +120,7 @@ package final class HTTP2Session {
     while !changed.isEmpty {
       swap(&changed, &reporting)
       var index = 0
-      // An observer may shut the session down, which empties the list.
+      // An observer may forget the streams, which empties the list.
       while index < reporting.count {
         let stream = reporting[index]
         stream.state.isListed = false
@@ -137,6 +145,10 @@ package final class HTTP2Session {
 
   package func consumed(_ count: Int, on stream: HTTP2Stream) {
     nghttp2_session_consume_stream(raw, stream.state.id, count)
+  }
+
+  package func hasSendWindow(_ stream: HTTP2Stream) -> Bool {
+    nghttp2_session_get_stream_remote_window_size(raw, stream.state.id) > 0
   }
 
   package func widenWindow(of stream: HTTP2Stream, to size: Int) {

@@ -52,8 +52,14 @@ package final class PublicKey: Equatable, @unchecked Sendable {
 
   /// base64url(SHA-256(raw key)).
   package var keyID: String { Base64.encode(fingerprint.array, .url) }
+  package var shortID: String? { algorithm == .ecdsaP256 ? Self.shortID(ofPoint: raw) : nil }
   package var spki: [UInt8] { format.spki(raw: raw) }
   package var pem: String { PEM.encode(spki, label: "PUBLIC KEY") }
+
+  /// How `X-Signature` clients name a P-256 key: 8 bytes of the SHA-256 of the point without its leading 04.
+  package static func shortID(ofPoint point: [UInt8]) -> String {
+    String(SHA256.hash(array: Array(point.dropFirst())).hex.prefix(16))
+  }
 
   /// The JWK with only its required members, in the order of RFC 7638 section 3.
   package var jwk: String {

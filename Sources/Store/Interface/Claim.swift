@@ -38,6 +38,9 @@ package struct ClaimReceipt: Equatable, Sendable, BitwiseCopyable {
   var holder: Fingerprint?
   var attestKey: Fingerprint?
   var counter: UInt32 = 0
+
+  /// For a claim that used nothing up.
+  package init() {}
 }
 
 package enum ClaimAnswer: Equatable, Sendable {

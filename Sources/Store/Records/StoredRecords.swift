@@ -55,10 +55,7 @@ package struct StoredKey: Codable, Equatable, Sendable {
 
   var algorithm: SignatureAlgorithm? { alg.withBytes { SignatureAlgorithm(name: $0) } }
 
-  /// How `X-Signature` clients name a P-256 key: 8 bytes of the SHA-256 of the point without its leading 04.
-  var shortID: String? {
-    algorithm == .ecdsaP256 ? String(SHA256.hash(array: Array(material.dropFirst())).hex.prefix(16)) : nil
-  }
+  var shortID: String? { algorithm == .ecdsaP256 ? PublicKey.shortID(ofPoint: Array(material)) : nil }
 
   package func hasExpired(now: Int) -> Bool { expiresAt.map { now >= $0 } ?? false }
 

@@ -1,4 +1,5 @@
 import Config
+import Gateway
 
 extension Command {
   static let check: Command = Command(
@@ -21,6 +22,6 @@ extension Command {
 
   /// Reads everything that `run` reads before it opens a socket.
   private static func loadChecked(_ path: String) throws -> Configuration {
-    try Configuration.load(path)
+    try Runtime(Configuration.load(path)).configuration
   }
 }

@@ -1,5 +1,7 @@
+import Gateway
+
 extension Command {
-  static let version: String = "0.1.0"
+  static let version: String = Server.version
 
   /// Every command, in the order that help lists them. Each is declared in its own file in this folder.
   static let root: Command = Command(
@@ -9,6 +11,9 @@ extension Command {
     subcommands: [
       .initialise,
       .check,
+      .run,
+      .reload,
+      .explain,
       .request,
       .devices,
       .keys,

@@ -31,15 +31,18 @@ extension Invocation {
     Console.out(has(Option.json.name) ? try TerminalText.json(value) : text())
   }
 
-  private static func withOwnStore<Result>(
-    _ configuration: Configuration, _ body: (any ControlEndpoint) throws -> Result
-  ) throws -> Result {
-    let folder = configuration.store.stateDirectory
+  static func checkOwnership(of folder: String) throws {
     var status = stat()
     guard stat(folder, &status) != 0 || status.st_uid == geteuid() || geteuid() != 0 else {
       throw Failure(
         "\(folder) belongs to user \(status.st_uid), who could not open root's files; run this as that user")
     }
+  }
+
+  private static func withOwnStore<Result>(
+    _ configuration: Configuration, _ body: (any ControlEndpoint) throws -> Result
+  ) throws -> Result {
+    try checkOwnership(of: configuration.store.stateDirectory)
     let store = try EmbeddedStore(settings: configuration.store, now: .now()) { Console.error("note: \($0)") }
     defer { store.close() }
     let log = EventLog(writer: LogWriter(name: "audit", output: try auditOutput(configuration.logs.audit)))

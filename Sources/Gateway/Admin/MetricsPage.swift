@@ -1,0 +1,151 @@
+import Checks
+import Net
+import SealwickCrypto
+import SealwickWire
+import Telemetry
+
+/// The `/metrics` page. Every label's values come from the configuration or from a fixed list, never from a client.
+struct MetricsPage {
+  private let server: Server
+  private let runtime: Runtime
+  private let workers: [WorkerMetrics]
+  private var page = Exposition()
+
+  static func text(of server: Server) -> String {
+    var metrics = MetricsPage(server: server, runtime: server.runtime, workers: server.workers.map(\.metrics))
+    metrics.addRequests()
+    metrics.addConnections()
+    metrics.addUpstreams()
+    metrics.addCredentials()
+    metrics.addStore()
+    metrics.addProcess()
+    return metrics.page.text
+  }
+
+  private mutating func addRequests() {
+    let routes = Dictionary(grouping: workers.flatMap(\.allRoutes), by: \.key)
+      .map { (name: $0.key, parts: $0.value.map(\.value)) }.sorted { $0.name < $1.name }
+    page.begin("sealwick_requests_total", .counter, help: "Requests by outcome: forwarded, answered or a refusal code.")
+    for (name, parts) in routes {
+      let isConfigured = runtime.configuration.routes.contains { $0.name == name }
+      for outcome in RouteMetrics.outcomes where outcome != .abandoned {
+        let count = parts.sum { $0[outcome] }
+        guard count > 0 || (isConfigured && outcome == .forwarded) else { continue }
+        page.sample(count, [("route", name), ("outcome", outcome.name.string)])
+      }
+    }
+    page.begin("sealwick_requests_abandoned_total", .counter, help: "Requests whose client left before any outcome.")
+    for (name, parts) in routes {
+      if case let count = parts.sum({ $0[.abandoned] }), count > 0 { page.sample(count, [("route", name)]) }
+    }
+    page.begin("sealwick_checks_total", .counter, help: "Results of checks: pass, skipped or what enforce answers.")
+    for (name, parts) in routes { addChecks(ofRoute: name, parts) }
+    let used = routes.filter { $0.parts.contains { part in RouteMetrics.outcomes.contains { part[$0] > 0 } } }
+    page.begin("sealwick_request_duration_seconds", .histogram, help: "From a request's head to its answer's end.")
+    for (name, parts) in used { page.sample(merging: parts.map(\.requestTime), [("route", name)]) }
+    page.begin("sealwick_upstream_duration_seconds", .histogram, help: "From forwarding to the upstream's head.")
+    for (name, parts) in used where parts.contains(where: { $0[.forwarded] > 0 }) {
+      page.sample(merging: parts.map(\.upstreamTime), [("route", name)])
+    }
+    page.begin("sealwick_clock_skew_seconds", .histogram, help: "How far signatures' times are from this clock.")
+    page.sample(merging: workers.map(\.clockSkew))
+  }
+
+  private mutating func addChecks(ofRoute name: String, _ parts: [RouteMetrics]) {
+    for check in Check.allCases {
+      for mode in Mode.allCases {
+        for result in CheckResult.all {
+          guard case let count = parts.sum({ $0[check, mode, result] }), count > 0 else { continue }
+          page.sample(
+            count, [("route", name), ("check", check.name.string), ("mode", mode.name), ("result", result.name.string)])
+        }
+      }
+    }
+  }
+
+  private mutating func addConnections() {
+    page.begin("sealwick_tls_handshakes_total", .counter, help: "Completed handshakes, by key exchange group.")
+    for group in TLSGroup.allCases {
+      page.sample(workers.sum { $0.handshakes[Int(group.rawValue)] }, [("group", group.name.string)])
+    }
+    page.single(
+      "sealwick_tls_resumptions_total", .counter, workers.sum { $0.resumptions[0] },
+      help: "Handshakes that used a ticket.")
+    page.single("sealwick_connections", .gauge, server.shared.connections.used, help: "Open client connections.")
+    page.begin(
+      "sealwick_connections_dropped_total", .counter, help: "Connections or streams closed for a limit or fault.")
+    for drop in WorkerMetrics.Drop.allCases {
+      page.sample(workers.sum { $0.drops[drop.rawValue] }, [("reason", drop.name)])
+    }
+    page.single(
+      "sealwick_body_memory_bytes", .gauge, server.shared.bodyMemory.used, help: "Request bodies held in memory.")
+    page.single("sealwick_spool_bytes", .gauge, server.shared.spool.used, help: "Request bodies held on disk.")
+  }
+
+  private mutating func addUpstreams() {
+    let now = Instant.now()
+    let servers = runtime.upstreams.flatMap { group in
+      Dictionary(grouping: group.members, by: \.dial.address.description).sorted { $0.key < $1.key }
+        .map { (labels: [(name: "upstream", value: group.name), (name: "server", value: $0.key)], members: $0.value) }
+    }
+    page.begin("sealwick_upstream_up", .gauge, help: "1 if the server passes its health checks and is not ejected.")
+    for (labels, members) in servers { page.sample(members.allSatisfy { $0.isAvailable(now: now) } ? 1 : 0, labels) }
+    page.begin("sealwick_upstream_failures_total", .counter, help: "Attempts that a server failed before answering.")
+    for (labels, members) in servers { page.sample(members.sum { $0.failureCount.load(ordering: .relaxed) }, labels) }
+  }
+
+  private mutating func addCredentials() {
+    var expiries: [String: Int] = [:]
+    for listener in runtime.listeners {
+      for (files, identity) in zip(listener.settings.tls?.identities ?? [], listener.tls?.current.identities ?? []) {
+        expiries[files.certificate.value] = (try? Certificate(der: identity.leaf))?.notAfter
+      }
+    }
+    page.begin("sealwick_certificate_expiry_timestamp_seconds", .gauge, help: "When each served certificate expires.")
+    for (file, time) in expiries.sorted(by: { $0.key < $1.key }) { page.sample(time, [("file", file)]) }
+    let hasTestRoot = runtime.configuration.appAttest?.settings.testRoot != nil
+    page.single(
+      "sealwick_app_attest_test_root", .gauge, hasTestRoot ? 1 : 0, help: "1 if simulated devices can pass App Attest.")
+    guard let source = runtime.tokenKeys else { return }
+    page.single("sealwick_jwks_keys", .gauge, source.keys.count, help: "Usable keys of the token issuer.")
+    page.single("sealwick_jwks_failures_total", .counter, source.statistics.failures, help: "Failed JWKS refreshes.")
+    page.single(
+      "sealwick_jwks_refresh_timestamp_seconds", .gauge, source.statistics.refreshedAt ?? 0,
+      help: "When the JWKS was last read.")
+  }
+
+  private mutating func addStore() {
+    let (store, statistics) = (server.shared.store, server.shared.store.statistics)
+    page.single("sealwick_store_up", .gauge, store.isReady ? 1 : 0, help: "1 if the store can record nonces.")
+    page.single("sealwick_store_errors_total", .counter, statistics.errors, help: "Faults of the store.")
+    page.single(
+      "sealwick_replay_floor_timestamp_seconds", .gauge, statistics.floor,
+      help: "Signatures from before this time may get replay_unknown; 0 if none can.")
+    page.single("sealwick_nonces", .gauge, statistics.liveNonces, help: "Live nonces in the embedded store.")
+    page.single("sealwick_bound_tokens", .gauge, statistics.boundTokens, help: "Token bindings in the embedded store.")
+  }
+
+  private mutating func addProcess() {
+    let reloads = server.reloads
+    page.begin("sealwick_reloads_total", .counter, help: "Reloads of the configuration.")
+    page.sample(reloads.configuration.succeeded, [("result", "success")])
+    page.sample(reloads.configuration.failed, [("result", "failure")])
+    page.single(
+      "sealwick_last_reload_successful", .gauge, reloads.configuration.lastFailed ? 0 : 1,
+      help: "0 if the last reload was refused, so that an older configuration is serving.")
+    page.begin("sealwick_certificate_reloads_total", .counter, help: "Reloads of certificates whose files changed.")
+    page.sample(reloads.certificates.succeeded, [("result", "success")])
+    page.sample(reloads.certificates.failed, [("result", "failure")])
+    page.begin("sealwick_log_lines_dropped_total", .counter, help: "Lines lost because a log was blocked or failed.")
+    for (name, writer) in server.logs.writers { page.sample(writer.droppedLines, [("log", name)]) }
+    page.begin("sealwick_build_info", .gauge, help: "Always 1.")
+    page.sample(1, [("version", Server.version), ("openssl", TLSLibrary.version)])
+    page.single("process_cpu_seconds_total", .counter, HostProcess.cpuSeconds, help: "CPU time used.")
+    page.single("process_resident_memory_bytes", .gauge, HostProcess.residentBytes, help: "Resident memory.")
+    page.single("process_start_time_seconds", .gauge, server.startedAt, help: "When the process started.")
+  }
+}
+
+extension Sequence {
+  fileprivate func sum(_ value: (Element) -> Int) -> Int { reduce(0) { $0 &+ value($1) } }
+}

@@ -1,0 +1,24 @@
+extension Server {
+  /// The admin listener, which changes nothing.
+  func answerAdmin(_ request: SimpleServer.Request) -> SimpleServer.Answer {
+    guard request.method == "GET" || request.method == "HEAD" else {
+      var answer = SimpleServer.Answer(status: 405, text: "The admin listener is read-only.\n")
+      answer.fields.append(("Allow", "GET, HEAD"))
+      return answer
+    }
+    switch request.path {
+    case "/healthz": return SimpleServer.Answer(text: "ok\n")
+    case "/readyz":
+      return SimpleServer.Answer(status: unreadiness == nil ? 200 : 503, text: (unreadiness ?? "ready") + "\n")
+    case "/metrics":
+      return SimpleServer.Answer(type: "text/plain; version=0.0.4; charset=utf-8", text: MetricsPage.text(of: self))
+    default: return SimpleServer.Answer(status: 404, text: "Try /healthz, /readyz or /metrics.\n")
+    }
+  }
+
+  private var unreadiness: String? {
+    if isStopping { return "draining" }
+    if !shared.store.isReady { return "the store is not ready" }
+    return runtime.tokenKeys?.hasKeys == false ? "the token issuer's keys have not been fetched" : nil
+  }
+}

@@ -1,0 +1,130 @@
+import Net
+import SealwickWire
+
+/// A request's body while it waits to be checked and sent: in memory, then in a spool file followed by what memory
+/// still holds. It keeps every byte that it is given, also past its limits, so that a monitored request loses nothing.
+final class HeldBody {
+  enum Piece {
+    /// Valid until the next call.
+    case content(Bytes)
+    /// The disk is at work; `whenDiskIsDone` follows.
+    case pending
+    case end
+    case unreadable
+  }
+
+  private struct State {
+    var count = 0
+    /// Up to this size the body must stay in memory.
+    var memoryFloor = 0
+    var memoryTaken = 0
+    var spoolTaken = 0
+    var isOutOfRoom = false
+    var isUnreadable = false
+    /// Where the spool's chunk was read from.
+    var chunkOffset: Int?
+  }
+
+  private static let chunkSize: Int = 256 << 10
+
+  /// Set only while there is a spool file.
+  var whenDiskIsDone: (() -> Void)?
+  private unowned(unsafe) let worker: Worker
+  private var memory = ByteBuffer()
+  private var spool: SpoolFile?
+  private var state = State()
+
+  init(worker: Worker) { self.worker = worker }
+
+  var count: Int { state.count }
+  var isSpooled: Bool { spool != nil }
+  var isWaitingForDisk: Bool { spool?.isBusy ?? false }
+  /// A quota is used up or the disk failed, so nothing more should be added.
+  var isOutOfRoom: Bool { state.isOutOfRoom }
+  var isCongested: Bool { isWaitingForDisk && memory.count >= Self.chunkSize }
+
+  /// All of it, unless it is spooled.
+  var bytes: Bytes? { spool == nil ? memory.bytes : nil }
+
+  /// For a body that a check must see whole.
+  func keepInMemory(upTo size: Int) { state.memoryFloor = size }
+
+  func append(_ content: Bytes) {
+    guard !appendInMemory(content, limit: max(worker.plan.limits.bodyMemory, state.memoryFloor)) else { return }
+    memory.append(content)
+    state.count += content.count
+    if state.count <= state.memoryFloor { state.isOutOfRoom = true } else { writeToSpool() }
+  }
+
+  /// Appends only if the body then still fits in memory.
+  func appendInMemory(_ content: Bytes, limit: Int) -> Bool {
+    guard spool == nil, !state.isOutOfRoom, state.count + content.count <= limit,
+      worker.shared.bodyMemory.take(content.count, limit: worker.plan.limits.bodyMemoryTotal)
+    else { return false }
+    state.memoryTaken += content.count
+    state.count += content.count
+    memory.append(content)
+    return true
+  }
+
+  private func writeToSpool() {
+    guard !isWaitingForDisk, !state.isOutOfRoom, !memory.isEmpty else { return }
+    guard worker.shared.spool.take(memory.count, limit: worker.plan.limits.spool) else {
+      state.isOutOfRoom = true
+      return
+    }
+    state.spoolTaken += memory.count
+    let file = spool ?? worker.makeSpoolFile()
+    spool = file
+    swap(&file.chunk, &memory)
+    file.writeChunk { error in
+      guard self.spool === file else { return }
+      if let error {
+        self.worker.shared.report(spoolFault: error)
+        file.chunk.append(self.memory.bytes)
+        swap(&file.chunk, &self.memory)
+        self.state.isOutOfRoom = true
+      } else {
+        self.giveBackMemory()
+        self.writeToSpool()
+      }
+      // A slow upload holds no buffers while it waits.
+      if !file.isBusy { file.chunk = ByteBuffer() }
+      if !file.isBusy, self.memory.isEmpty { self.memory = ByteBuffer() }
+      self.whenDiskIsDone?()
+    }
+  }
+
+  func piece(at offset: Int) -> Piece {
+    if state.isUnreadable { return .unreadable }
+    if isWaitingForDisk { return .pending }
+    guard let file = spool, offset < file.size else {
+      return offset < state.count ? .content(memory.bytes.slice(from: offset - (spool?.size ?? 0))) : .end
+    }
+    if state.chunkOffset == offset { return .content(file.chunk.bytes) }
+    state.chunkOffset = offset
+    file.readChunk(at: offset, upTo: min(Self.chunkSize, file.size - offset)) { error in
+      guard self.spool === file else { return }
+      if let error { self.worker.shared.report(spoolFault: error) }
+      self.state.isUnreadable = error != nil
+      self.whenDiskIsDone?()
+    }
+    return .pending
+  }
+
+  func removeAll() {
+    giveBackMemory()
+    if let file = spool.take() {
+      file.close { [quota = worker.shared.spool, taken = state.spoolTaken] in quota.giveBack(taken) }
+      whenDiskIsDone = nil
+    }
+    memory.removeAll(keepingUpTo: 16 << 10)
+    state = State()
+  }
+
+  private func giveBackMemory() {
+    guard state.memoryTaken > 0 else { return }
+    worker.shared.bodyMemory.giveBack(state.memoryTaken)
+    state.memoryTaken = 0
+  }
+}

@@ -1,0 +1,39 @@
+import Dispatch
+import Net
+import Store
+import Synchronization
+
+extension Server {
+  /// The control socket's actions beside the store's.
+  package enum Action: String {
+    case reload, explain
+  }
+
+  func startControlServer() throws(SystemError) -> ControlServer {
+    try ControlServer(
+      store: shared.store, stateDirectory: runtime.configuration.stateDirectory.value,
+      audit: { [logs] in logs.audit.write(.info, $0, $1, $2) },
+      actions: [
+        Action.reload.rawValue: { _ in
+          try self.reload()
+          return Array("{}".utf8)
+        },
+        Action.explain.rawValue: { request in
+          try RecordCoding.encode(self.explain(RecordCoding.decode(Explanation.Question.self, from: request)))
+        },
+      ])
+  }
+
+  private func explain(_ question: Explanation.Question) throws(ControlError) -> Explanation {
+    let answer = Mutex<Explanation?>(nil)
+    let done = DispatchSemaphore(value: 0)
+    workers[0].explain(question) { explanation in
+      answer.withLock { $0 = explanation }
+      done.signal()
+    }
+    guard done.wait(timeout: .now() + 60) == .success, let explanation = answer.withLock({ $0 }) else {
+      throw ControlError("the gateway did not finish the checks")
+    }
+    return explanation
+  }
+}

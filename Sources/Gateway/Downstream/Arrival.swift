@@ -1,0 +1,86 @@
+import HTTP
+import Net
+import SealwickWire
+
+/// A new connection's PROXY header and TLS handshake, after which it goes to HTTP/1.1 or HTTP/2.
+final class Arrival: ConnectionDelegate, TimerTarget, Drainable {
+  private let connection: Connection
+  private let worker: Worker
+  private let tls: TLSServerContext?
+  private let timer: Timer
+  private var address: IPAddress
+  private var awaitsProxyHeader: Bool
+
+  init(_ connection: Connection, from address: IPAddress, to listener: ServedListener, worker: Worker) {
+    (self.connection, self.address, self.worker) = (connection, address, worker)
+    (tls, awaitsProxyHeader) = (listener.tls?.current, listener.settings.expectsProxyProtocol)
+    timer = Timer(on: worker.loop)
+  }
+
+  func start() {
+    connection.delegate = self
+    connection.endsOnHangUp = true
+    connection.writeTimeoutMilliseconds = worker.plan.limits.writeTimeout.milliseconds
+    timer.start(milliseconds: worker.plan.limits.headTimeout.milliseconds, for: self)
+    guard awaitsProxyHeader else { return admit() }
+    if !worker.plan.isTrustedProxy(address) { drop(.proxyProtocol) }
+  }
+
+  private func admit() {
+    guard worker.admit(connection, from: address) else { return drop(.addressLimit) }
+    guard let tls else { return }
+    guard let session = tls.makeSession() else { return drop(.handshake) }
+    connection.acceptTLS(session)
+  }
+
+  func received(_ bytes: Bytes) -> Int {
+    guard awaitsProxyHeader else { return receivedInPlain(bytes) }
+    switch ProxyHeader(parsing: bytes) {
+    case .incomplete: return 0
+    case .invalid:
+      drop(.proxyProtocol)
+      return bytes.count
+    case .complete(let length, let source):
+      (awaitsProxyHeader, address) = (false, source ?? address)
+      admit()
+      return length + (connection.isOpen ? receivedInPlain(bytes.slice(from: length)) : 0)
+    }
+  }
+
+  /// Without ALPN, HTTP/2 announces itself by its preface (RFC 9113 section 3.3).
+  private func receivedInPlain(_ bytes: Bytes) -> Int {
+    let preface: Bytes = "PRI * HTTP/2"
+    guard bytes.count >= preface.count || !preface.hasPrefix(bytes) else { return 0 }
+    handOver(toHTTP2: bytes.hasPrefix(preface), group: nil)
+    return connection.delegate?.received(bytes) ?? bytes.count
+  }
+
+  func connectionOpened() {
+    guard let session = connection.tls else { return }
+    let group = session.group
+    worker.metrics.countHandshake(group, isResumed: session.isResumed)
+    handOver(toHTTP2: session.choseHTTP2, group: group)
+  }
+
+  private func handOver(toHTTP2: Bool, group: TLSGroup?) {
+    timer.cancel()
+    let peer = Peer(address: address, tlsGroup: group)
+    let server: (any ConnectionDelegate & Drainable)? =
+      toHTTP2
+      ? HTTP2Server(connection, peer: peer, worker: worker) : HTTP1Server(connection, peer: peer, worker: worker)
+    guard let server else { return connection.close() }
+    connection.delegate = server
+    if worker.isDraining { server.drain() }
+  }
+
+  func drain() { timer.start(milliseconds: 2 * Worker.drainGraceMilliseconds, for: self) }
+  func inputEnded(_ end: Connection.End) { drop(nil) }
+  func connectionFailed(_ reason: String) { drop(.handshake) }
+  func timerExpired() { drop(.timeout) }
+
+  private func drop(_ reason: WorkerMetrics.Drop?) {
+    if let reason { worker.metrics.count(reason) }
+    timer.cancel()
+    connection.close()
+  }
+}

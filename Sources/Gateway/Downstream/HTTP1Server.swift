@@ -1,0 +1,215 @@
+import HTTP
+import Net
+import SealwickWire
+
+/// A client's HTTP/1.1 connection. Requests are served one at a time; pipelined ones wait unread.
+final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable {
+  private enum Phase {
+    case idle
+    /// Part of a head has arrived.
+    case readingHead
+    case serving
+    /// The answer is sent, and the short rest of the request's body is being skipped.
+    case skippingBody
+    case closed
+  }
+
+  private struct Message {
+    var decoder = BodyDecoder()
+    var isRequestComplete = true
+    var isBodyPaused = true
+    var isHTTP10 = false
+    var clientKeepsAlive = false
+    var keepsAlive = false
+    var awaitsContinue = false
+    var sendsChunks = false
+    var isCloseDelimited = false
+  }
+
+  private static let skippedBodyLimit: Int = 256 << 10
+
+  private let connection: Connection
+  private let peer: Peer
+  private unowned(unsafe) let worker: Worker
+  private let timer: Timer
+  private var phase: Phase = .idle
+  private var parser = HeadParser()
+  private var message = Message()
+  private var exchange: Exchange?
+
+  init(_ connection: Connection, peer: Peer, worker: Worker) {
+    (self.connection, self.peer, self.worker) = (connection, peer, worker)
+    timer = Timer(on: worker.loop)
+    timer.start(milliseconds: worker.plan.limits.headTimeout.milliseconds, for: self)
+  }
+
+  func received(_ bytes: Bytes) -> Int {
+    var rest = bytes
+    while advance(&rest) {}
+    return bytes.count - rest.count
+  }
+
+  /// Returns whether there may be more to do.
+  private func advance(_ bytes: inout Bytes) -> Bool {
+    switch phase {
+    case .closed: return false
+    case .skippingBody: return skipBody(from: &bytes)
+    case .serving where !message.isRequestComplete && (!message.isBodyPaused || message.decoder.remaining == 0):
+      return readBody(from: &bytes)
+    case _ where bytes.isEmpty: return false
+    // A client that pipelines without reading must not make answers pile up.
+    case .idle where !connection.isCongested, .readingHead: return readHead(from: &bytes)
+    case .serving, .idle:
+      connection.pauseReading()
+      return false
+    }
+  }
+
+  private func readHead(from bytes: inout Bytes) -> Bool {
+    let next = worker.takeExchange()
+    do {
+      guard let length = try parser.parse(bytes, limit: worker.plan.limits.headSize, into: &next.request) else {
+        worker.putBack(next)
+        if phase == .idle { timer.start(milliseconds: worker.plan.limits.headTimeout.milliseconds, for: self) }
+        phase = .readingHead
+        return false
+      }
+      bytes = bytes.slice(from: length)
+    } catch {
+      refuseAndClose(error, through: next)
+      return false
+    }
+    let (isHTTP10, length) = (next.request.version == .http10, next.request.bodyLength)
+    let keepsAlive = next.request.fields.keepsAlive(byDefault: !isHTTP10)
+    message = Message(
+      decoder: BodyDecoder(length), isRequestComplete: !length.mayHaveContent, isHTTP10: isHTTP10,
+      clientKeepsAlive: keepsAlive, keepsAlive: keepsAlive, awaitsContinue: next.request.fields.has(.expect))
+    (phase, exchange) = (.serving, next)
+    timer.pause()
+    next.begin(from: self, peer: peer)
+    return true
+  }
+
+  /// After a framing error nothing more on the connection can be trusted.
+  private func refuseAndClose(_ refusal: Refusal, through next: Exchange) {
+    (phase, exchange, message) = (.serving, next, Message(decoder: BodyDecoder(.unknown), isRequestComplete: false))
+    next.begin(from: self, peer: peer, refusing: refusal)
+  }
+
+  private func readBody(from bytes: inout Bytes) -> Bool {
+    guard let exchange else { return false }
+    do {
+      switch try message.decoder.next(from: &bytes, trailers: &exchange.trailers) {
+      case .content(let content): exchange.bodyArrived(content)
+      case .framing: break
+      case .incomplete: return false
+      case .end:
+        message.isRequestComplete = true
+        exchange.bodyEnded()
+      }
+    } catch {
+      message.keepsAlive = false
+      exchange.bodyBroke(error)
+    }
+    return true
+  }
+
+  private func skipBody(from bytes: inout Bytes) -> Bool {
+    var trailers = Fields()
+    if (try? message.decoder.next(from: &bytes, trailers: &trailers)) != nil, message.decoder.remaining == 0 {
+      becomeIdle()
+    }
+    return phase == .idle
+  }
+
+  var isCongested: Bool { connection.isCongested }
+
+  func resumeBody() {
+    message.isBodyPaused = false
+    connection.resumeReading()
+  }
+
+  func pauseBody() { message.isBodyPaused = true }
+
+  func send(_ head: borrowing ResponseHead) {
+    var lines: Bytes = ""
+    if head.status == 101 {
+      message = Message(decoder: BodyDecoder(.unknown, isChunked: false), isRequestComplete: false)
+      connection.endsOnHangUp = false
+      lines = "Connection: Upgrade\r\n"
+    } else if head.isInterim {
+      if message.isHTTP10 { return }
+      if head.status == 100 { message.awaitsContinue = false }
+    } else {
+      lines = chooseFraming(for: head.bodyLength)
+    }
+    let isChunked = message.sendsChunks
+    connection.write { $0.append(http1: head, isChunked: isChunked, connectionLines: lines) }
+  }
+
+  /// Returns the `Connection` line.
+  private func chooseFraming(for length: BodyLength) -> Bytes {
+    message.sendsChunks = length == .unknown && !message.isHTTP10
+    message.isCloseDelimited = length == .unknown && message.isHTTP10
+    let canSkipRest = !message.awaitsContinue && (message.decoder.remaining ?? .max) <= Self.skippedBodyLimit
+    if message.isCloseDelimited || worker.isDraining || !(message.isRequestComplete || canSkipRest) {
+      message.keepsAlive = false
+    }
+    return !message.keepsAlive ? "Connection: close\r\n" : message.isHTTP10 ? "Connection: keep-alive\r\n" : ""
+  }
+
+  func send(content: Bytes) {
+    guard !content.isEmpty else { return }
+    if message.sendsChunks { connection.write { $0.append(chunk: content) } } else { connection.write(content) }
+  }
+
+  func endResponse(trailers: borrowing Fields) {
+    if message.sendsChunks { connection.write { $0.append(lastChunkWith: trailers) } }
+    exchange = nil
+    guard message.keepsAlive else { return close(lingering: message.clientKeepsAlive || !message.isRequestComplete) }
+    guard !message.isRequestComplete, message.decoder.remaining != 0 else { return becomeIdle() }
+    phase = .skippingBody
+    timer.start(milliseconds: worker.plan.limits.bodyTimeout.milliseconds, for: self)
+    connection.resumeReading()
+  }
+
+  func abort() {
+    exchange = nil
+    // Without framing, only the missing close_notify shows that the body is cut short.
+    if message.isCloseDelimited { connection.close() }
+    close(lingering: !message.isRequestComplete)
+  }
+
+  private func becomeIdle() {
+    phase = .idle
+    let wait = worker.isDraining ? Worker.drainGraceMilliseconds : worker.plan.limits.idleTimeout.milliseconds
+    timer.start(milliseconds: wait, for: self)
+    connection.resumeReading()
+  }
+
+  /// An idle connection gets a moment, because a request may be crossing the network.
+  func drain() { if phase == .idle { becomeIdle() } }
+
+  func outputDrained() {
+    if let exchange { exchange.downstreamDrained() } else { connection.resumeReading() }
+  }
+
+  func timerExpired() {
+    guard phase == .readingHead else { return close(lingering: false) }
+    refuseAndClose(Refusal(.timeout, "The request's head did not arrive in time."), through: worker.takeExchange())
+  }
+
+  func inputEnded(_ end: Connection.End) { close(lingering: false) }
+
+  func connectionFailed(_ reason: String) {
+    worker.metrics.count(.slowReader)
+    close(lingering: false)
+  }
+
+  private func close(lingering: Bool) {
+    phase = .closed
+    timer.cancel()
+    connection.finish(lingering: lingering)
+    exchange.take()?.downstreamClosed()
+  }
+}

@@ -1,0 +1,157 @@
+import HTTP
+import Net
+import SealwickWire
+
+/// One request on an `HTTP2Server`. The worker keeps these for reuse.
+final class HTTP2Downstream: Downstream, HTTP2StreamObserver, TimerTarget {
+  private struct State {
+    var hasBegun = false
+    var isBodyPaused = true
+    var hasReportedEnd = false
+    var isWide = false
+    var wasCongested = false
+    var isTimed = false
+    /// The size of the stream's output when it was last written or looked at.
+    var waitingBytes = 0
+  }
+
+  let stream = HTTP2Stream()
+  /// Its place in the server's list.
+  var position: Int = 0
+  private unowned(unsafe) let worker: Worker
+  private let timer: Timer
+  private var server: HTTP2Server?
+  private var exchange: Exchange?
+  private var state = State()
+
+  init(worker: Worker) {
+    self.worker = worker
+    timer = Timer(on: worker.loop)
+  }
+
+  func attach(to server: HTTP2Server, at position: Int) {
+    (self.server, self.position, stream.observer) = (server, position, self)
+  }
+
+  /// The stream or its connection has closed.
+  func detach() {
+    exchange.take()?.downstreamClosed()
+    (server, stream.observer, state) = (nil, nil, State())
+    timer.pause()
+    stream.reset()
+    worker.putBack(self)
+  }
+
+  func streamChanged() {
+    guard let server else { return }
+    guard stream.state.closure == nil else {
+      server.remove(streamAt: position, wasWide: state.isWide)
+      return detach()
+    }
+    guard stream.state.hasHead else {
+      return timer.start(milliseconds: worker.plan.limits.headTimeout.milliseconds, for: self)
+    }
+    if !state.hasBegun { begin(on: server) }
+    deliverBody(on: server)
+    if stream.output.count < state.waitingBytes { outputProgressed(on: server) }
+  }
+
+  private func begin(on server: HTTP2Server) {
+    let next = worker.takeExchange()
+    swap(&next.request, &stream.request)
+    (exchange, state.hasBegun, state.hasReportedEnd) = (next, true, !next.request.bodyLength.mayHaveContent)
+    timer.pause()
+    next.begin(from: self, peer: server.peer, refusing: stream.state.flaw)
+  }
+
+  private func deliverBody(on server: HTTP2Server) {
+    guard !state.hasReportedEnd, !state.isBodyPaused, exchange != nil else { return }
+    if case let content = stream.input.bytes, !content.isEmpty {
+      exchange?.bodyArrived(content)
+      stream.input.removeAll()
+      server.session.consumed(content.count, on: stream)
+    }
+    guard let exchange else { return }
+    if stream.state.hasInputEnded {
+      state.hasReportedEnd = true
+      swap(&exchange.trailers, &stream.trailers)
+      exchange.bodyEnded()
+    } else if !state.isWide, !state.isBodyPaused {
+      state.isWide = server.widenWindow(of: stream)
+    }
+  }
+
+  private func outputProgressed(on server: HTTP2Server) {
+    server.lastProgress = worker.loop.now.uptimeMilliseconds
+    state.isTimed = false
+    if stream.output.isEmpty, !stream.state.hasOutputEnded {
+      state.waitingBytes = 0
+      timer.pause()
+    } else {
+      outputAdded()
+    }
+    guard state.wasCongested, stream.output.count < HTTP2Session.streamCongestionMark else { return }
+    state.wasCongested = false
+    exchange?.downstreamDrained()
+  }
+
+  private func outputAdded() {
+    state.waitingBytes = stream.output.count
+    server?.connection.requestFlush()
+    guard !state.isTimed else { return }
+    state.isTimed = true
+    timer.start(milliseconds: worker.plan.limits.writeTimeout.milliseconds, for: self)
+  }
+
+  func timerExpired() {
+    guard let server else { return }
+    // Nothing else can be read while a header block is open.
+    guard state.hasBegun else { return server.drop(.timeout) }
+    let limit = worker.plan.limits.writeTimeout.milliseconds
+    // A stream that merely waits its turn on a busy connection is not stalled.
+    if server.session.hasSendWindow(stream), worker.loop.now.uptimeMilliseconds - server.lastProgress < limit {
+      return timer.start(milliseconds: limit, for: self)
+    }
+    worker.metrics.count(.slowReader)
+    exchange.take()?.downstreamClosed()
+    abort()
+  }
+
+  var isCongested: Bool {
+    state.wasCongested = state.wasCongested || stream.output.count >= HTTP2Session.streamCongestionMark
+    return state.wasCongested
+  }
+
+  func resumeBody() {
+    state.isBodyPaused = false
+    server?.session.noteChange(of: stream)
+    server?.connection.requestFlush()
+  }
+
+  func pauseBody() { state.isBodyPaused = true }
+
+  func send(_ head: borrowing ResponseHead) {
+    guard stream.state.closure == nil else { return }
+    server?.session.send(head, on: stream)
+    server?.connection.requestFlush()
+  }
+
+  func send(content: Bytes) {
+    guard !content.isEmpty, stream.state.closure == nil else { return }
+    server?.session.send(content: content, on: stream)
+    outputAdded()
+  }
+
+  func endResponse(trailers: borrowing Fields) {
+    exchange = nil
+    guard stream.state.closure == nil else { return }
+    server?.session.endOutput(of: stream, trailers: trailers)
+    outputAdded()
+  }
+
+  func abort() {
+    exchange = nil
+    server?.session.reset(stream, .failed)
+    server?.connection.requestFlush()
+  }
+}

@@ -1,0 +1,91 @@
+import Checks
+import HTTP
+import SealwickCrypto
+import SealwickWire
+import Store
+
+extension Exchange {
+  /// Uses up the key's rate limits, the nonce and the assertion's counter in one step.
+  func claim(with key: KeyRecord) {
+    let freshness = freshness
+    let allowsRepeats = route.signature.allowsRepeats(of: request.method)
+    var counter: UInt32?
+    if !freshness.isAhead {
+      state.verdict[.signature] = .pass
+      do { counter = try verifyAssertion(of: key) } catch { state.assertionRefusal = error }
+    }
+    guard rehearsal == nil else { return claimAnswered(.fresh(ClaimReceipt())) }
+    let nonce = state.scheme == .xSignature ? xSignature.nonce : signature.nonce
+    let claim = Claim(
+      key: key, defaultLimit: key.kind == .fixed ? nil : plan.deviceLimit, routeLimit: route.deviceLimit,
+      nonce: allowsRepeats ? nil : Claim.Nonce(nonce, created: freshness.created, expires: freshness.expires),
+      counter: allowsRepeats || route.signature.maxAge != nil ? nil : counter)
+    let answer = worker.store.claim(claim, now: now, waiter: self, ticket: ticket)
+    if let answer { claimAnswered(answer) } else { startWaiting(for: .claim) }
+  }
+
+  /// Returns the counter, if the route asks for an assertion.
+  private func verifyAssertion(of key: KeyRecord) throws(Refusal) -> UInt32? {
+    guard route.appAttest.mode != .off, let settings = plan.appAttest?.settings else { return nil }
+    guard let attested = key.attestedKey else {
+      throw Refusal(.deviceUnattested, "The signing key belongs to no attested device.")
+    }
+    guard route.appAttest.level == .assertion else {
+      try attested.judge(settings: settings, rules: route.appAttest.rules)
+      return nil
+    }
+    guard !request.fields.isRepeated(.sealwickAssertion) else {
+      throw Refusal(.assertionInvalid, "Send Sealwick-Assertion once.")
+    }
+    return try Assertion.check(
+      header: request.fields.first(.sealwickAssertion), baseHash: SHA256.hash(signatureBase), key: attested,
+      settings: settings, rules: route.appAttest.rules, scratch: &scratch)
+  }
+
+  func claimAnswered(_ answer: ClaimAnswer) {
+    do { try freshness.refuseIfAhead() } catch { return signatureFailed(error) }
+    switch answer {
+    case .fresh(let receipt):
+      state.receipt = receipt
+      nonceIsFresh()
+    case .assertionReplayed:
+      state.assertionRefusal = answer.refusal
+      nonceIsFresh()
+    case .rateLimited(let retryAfter):
+      // A route's own limit has no mode. The default one guards the nonce store, and follows the signature's.
+      if route.deviceLimit != nil { return refuse(.rateLimited, retryAfter: retryAfter) }
+      guard tolerates(.rateLimited, in: .nonce, retryAfter: retryAfter) else { return }
+    case .replayed, .replayUnknown, .overloaded, .unavailable:
+      guard tolerates(answer.refusal ?? .storeUnavailable, in: .nonce) else { return }
+    }
+    judgeAppAttest()
+  }
+
+  private func nonceIsFresh() {
+    state.verdict[.nonce] = route.signature.allowsRepeats(of: request.method) ? .skipped : .pass
+  }
+
+  private func judgeAppAttest() {
+    guard route.appAttest.mode != .off else { return checkToken() }
+    guard let refusal = state.assertionRefusal else {
+      state.verdict[.appAttest] = .pass
+      return checkToken()
+    }
+    let isAbsent: Bool
+    if route.endpoint != nil {
+      // Only an unattested device may leave the assertion out.
+      isAbsent = refusal.code == .deviceUnattested
+    } else {
+      let hasAssertion = route.appAttest.level == .assertion && request.fields.has(.sealwickAssertion)
+      isAbsent = refusal.code == .assertionMissing || (refusal.code == .deviceUnattested && !hasAssertion)
+    }
+    if tolerates(refusal, in: .appAttest, isAbsent: isAbsent) { checkToken() }
+  }
+
+  /// The key whose signature is good and no replay.
+  var signer: KeyRecord? {
+    guard state.verdict[.signature] == .pass else { return nil }
+    if case .failed = state.verdict[.nonce] { return nil }
+    return key
+  }
+}

@@ -1,0 +1,188 @@
+import Checks
+import Config
+import HTTP
+import Net
+import SealwickWire
+
+/// What the upstream and the client see of each other's header lines.
+extension Exchange {
+  private static let connectionOptionLimit: Int = 32
+
+  /// Behind trusted proxies, the client is the last address in `X-Forwarded-For` that is not one of them.
+  func identifyClient(_ peer: Peer) {
+    (state.client, state.isFromTrustedProxy) = (peer.address, plan.isTrustedProxy(peer.address))
+    guard state.isFromTrustedProxy, request.fields.has(.xForwardedFor) else { return }
+    for index in request.fields.indices.reversed() where request.fields[index].known == .xForwardedFor {
+      var rest = request.fields[index].value
+      for _ in 0..<16 where !rest.isEmpty {
+        let start = rest.lastIndex(of: UInt8(ascii: ",")).map { $0 + 1 } ?? 0
+        guard let hop = IPAddress(forwarded: rest.slice(from: start).trimmed) else { return }
+        state.client = hop
+        guard plan.isTrustedProxy(hop) else { return }
+        rest = rest.slice(upTo: max(start - 1, 0))
+      }
+      guard rest.isEmpty else { return }
+    }
+  }
+
+  /// Each option is compared with each line, so their number is limited.
+  func checkConnectionOptions() throws(Refusal) {
+    guard request.fields.has(.connection) else { return }
+    var count = 0
+    for index in request.fields.indices where request.fields[index].known == .connection {
+      request.fields[index].value.forEachMember { _ in count += 1 }
+    }
+    if count > Self.connectionOptionLimit { throw Refusal(.badRequest, "Connection lists more than 32 options.") }
+  }
+
+  func prepareHeadForUpstream() {
+    // Any other protocol, such as h2c, would carry requests past the checks.
+    let upgrades =
+      request.version == .http11 && request.method == "GET" && !request.bodyLength.mayHaveContent
+      && request.fields.list(.upgrade, contains: "websocket") && request.fields.list(.connection, contains: "upgrade")
+      && route.balancer?.usesHTTP2 == false
+    let acceptsTrailers = request.fields.list(.te, contains: "trailers")
+    request.fields.copyConnectionOptions(to: &scratch)
+    let (options, keepsSignature) = (scratch.bytes, route.signature.mode < .optional)
+    let keepsRequestID = hasForwardedRequestID
+    var chain = ByteBuffer()
+    request.fields.keep { field in
+      switch field.known {
+      case .other: return keepsUnknown(field.name, connectionOptions: options)
+      case .signature, .signatureInput: return keepsSignature
+      case .host, .contentLength, .expect, .proxyAuthorization, .sealwickAssertion, .sealwickSealed: return false
+      case .xRequestID: return keepsRequestID && !route.requestHeaders.drops(field.name)
+      case .xForwardedFor:
+        if state.isFromTrustedProxy, !field.value.isEmpty {
+          chain.append(field.value)
+          chain.append(", ")
+        }
+        return false
+      case .xForwardedProto, .xForwardedHost: return state.isFromTrustedProxy && !route.requestHeaders.drops(field.name)
+      default: return !FieldSet.hopByHop.contains(field.known) && !route.requestHeaders.drops(field.name)
+      }
+    }
+    if upgrades {
+      request.fields.append(name: "Upgrade", value: "websocket", known: .upgrade)
+      request.fields.append(name: "Connection", value: "Upgrade", known: .connection)
+    } else if acceptsTrailers {
+      request.fields.append(name: "TE", value: "trailers", known: .te)
+      if route.balancer?.usesHTTP2 == false {
+        request.fields.append(name: "Connection", value: "TE", known: .connection)
+      }
+    }
+    addForwardingLines(after: chain.bytes)
+    addVerdictLines()
+    request.fields.set(route.requestHeaders)
+  }
+
+  private func keepsUnknown(_ name: Bytes, connectionOptions: Bytes) -> Bool {
+    let kind = FieldKind(name)
+    let isSigned = state.scheme != .none
+    switch kind {
+    case .ours: return false
+    case .forwarding: if !state.isFromTrustedProxy || name.contains(UInt8(ascii: "_")) { return false }
+    case .override: if isSigned, !isCovered(name) { return false }
+    case .ordinary: break
+    }
+    if connectionOptions.lists(name), !isCovered(name) { return false }
+    if name.find(UInt8(ascii: "_")) != nil, !isCovered(name), isAlias(name, isSigned: isSigned) { return false }
+    return !route.requestHeaders.drops(name)
+  }
+
+  private func isCovered(_ name: Bytes) -> Bool { state.scheme == .rfc9421 && signature.covers(name, inAnyForm: true) }
+
+  /// CGI-style servers read `Content_Type` as `Content-Type`, so it could stand in for a line that was checked.
+  private func isAlias(_ name: Bytes, isSigned: Bool) -> Bool {
+    name.map { $0 == UInt8(ascii: "_") ? UInt8(ascii: "-") : $0.asciiLowercased }.withBytes { dashed in
+      FieldName(dashed) != .other
+        || (isSigned && (isCovered(dashed) || route.signature.cover.contains { $0.elementsEqual(dashed) }))
+    }
+  }
+
+  private func addForwardingLines(after chain: Bytes) {
+    guard let peer else { return }
+    let rules = route.requestHeaders
+    if !rules.drops("x-forwarded-for") {
+      request.fields.append(name: "X-Forwarded-For", known: .xForwardedFor) { value in
+        value.append(chain)
+        value.append(array: peer.addressText)
+      }
+    }
+    if !request.fields.has(.xForwardedProto), !rules.drops("x-forwarded-proto") {
+      request.fields.append(
+        name: "X-Forwarded-Proto", value: peer.tlsGroup == nil ? "http" : "https", known: .xForwardedProto)
+    }
+    if case let host = request.authority, !request.fields.has(.xForwardedHost), !host.isEmpty,
+      !rules.drops("x-forwarded-host")
+    {
+      request.fields.append(name: "X-Forwarded-Host", value: host, known: .xForwardedHost)
+    }
+    if !request.fields.has(.xRequestID), !rules.drops("x-request-id") {
+      request.fields.append(name: "X-Request-Id", known: .xRequestID) { worker.writeRequestID(state.number, to: &$0) }
+    }
+  }
+
+  private func addVerdictLines() {
+    request.fields.append(name: "Sealwick-Verdict") { state.verdict.write(to: &$0) }
+    if let signer, state.verdict[.digest] == .pass {
+      request.fields.append(name: "Sealwick-Key") { $0.append(array: signer.idBytes) }
+      if !signer.deviceIDBytes.isEmpty {
+        request.fields.append(name: "Sealwick-Device") { $0.append(array: signer.deviceIDBytes) }
+      }
+    }
+    if state.verdict[.token] == .pass, let user = token?.userHeader {
+      request.fields.append(name: "Sealwick-User") { $0.append(array: user) }
+    }
+  }
+
+  /// A trusted proxy's ID is kept, so that one request has one ID in every log.
+  private var hasForwardedRequestID: Bool {
+    state.isFromTrustedProxy && !request.fields.isRepeated(.xRequestID)
+      && request.fields.first(.xRequestID).map { $0.count <= 128 && Syntax.isToken($0) } ?? false
+  }
+
+  func writeRequestID(to output: inout ByteBuffer) {
+    if hasForwardedRequestID, let id = request.fields.first(.xRequestID) {
+      output.append(id)
+    } else {
+      worker.writeRequestID(state.number, to: &output)
+    }
+  }
+
+  /// No signature covers trailers, and some servers merge them into the head.
+  func prepareTrailersForUpstream() {
+    guard trailers.count > 0 else { return }
+    trailers.keep { field in
+      state.scheme == .none && field.known == .other && FieldKind(field.name) == .ordinary
+        && keepsUnknown(field.name, connectionOptions: "")
+    }
+  }
+
+  func prepareForClient(_ head: inout ResponseHead) {
+    head.fields.copyConnectionOptions(to: &scratch)
+    let options = scratch.bytes.slice(upTo: 1024)
+    let (status, rules) = (head.status, route.responseHeaders)
+    head.fields.keep { field in
+      switch field.known {
+      case .other: FieldKind(field.name) != .ours && !options.lists(field.name) && !rules.drops(field.name)
+      case .sealwickAssertion, .sealwickSealed: false
+      case .upgrade: status == 101
+      case .contentLength: status >= 200 && status != 204
+      default: !FieldSet.hopByHop.contains(field.known) && !rules.drops(field.name)
+      }
+    }
+    guard !head.isInterim || status == 101 else { return }
+    head.fields.set(rules)
+    // RFC 9110 section 6.6.1.
+    if !head.fields.has(.date) { head.fields.append(name: "Date", value: worker.httpDate, known: .date) }
+  }
+
+  func prepareForClient(trailers: inout Fields) {
+    guard trailers.count > 0 else { return }
+    trailers.keep { field in
+      FieldKind(field.name) != .ours && !FieldSet.hopByHop.contains(field.known) && field.known != .contentLength
+        && !route.responseHeaders.drops(field.name)
+    }
+  }
+}

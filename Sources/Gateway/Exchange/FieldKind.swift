@@ -1,0 +1,95 @@
+import Config
+import HTTP
+import Net
+import SealwickWire
+
+/// The header names that a client must not be able to set freely, in any letter case and also with `_` for `-`.
+enum FieldKind {
+  /// `Sealwick-*`, which only the gateway may send.
+  case ours
+  /// Says who the client is or how it connected.
+  case forwarding
+  /// Makes some frameworks use another method or path than the signed one.
+  case override
+  case ordinary
+
+  private static let forwardingNames: [Bytes] = [
+    "forwarded", "forwarded-for", "x-forwarded", "x-real-ip", "x-client-ip", "client-ip", "true-client-ip",
+    "cf-connecting-ip", "fastly-client-ip", "x-cluster-client-ip", "x-original-forwarded-for",
+  ]
+  private static let overrideNames: [Bytes] = [
+    "x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url",
+  ]
+
+  init(_ name: Bytes) {
+    if name.slice(upTo: 9).isSpelling(of: "sealwick-") {
+      self = .ours
+    } else if name.slice(upTo: 12).isSpelling(of: "x-forwarded-")
+      || Self.forwardingNames.contains(where: name.isSpelling)
+    {
+      self = .forwarding
+    } else {
+      self = Self.overrideNames.contains(where: name.isSpelling) ? .override : .ordinary
+    }
+  }
+}
+
+extension FieldSet {
+  /// RFC 9110 section 7.6.1.
+  static let hopByHop: FieldSet = [
+    .connection, .keepAlive, .proxyConnection, .te, .transferEncoding, .upgrade, .http2Settings,
+  ]
+}
+
+extension Bytes {
+  fileprivate func isSpelling(of lowercased: Bytes) -> Bool {
+    guard count == lowercased.count else { return false }
+    for index in 0..<count
+    where (self[index] == UInt8(ascii: "_") ? UInt8(ascii: "-") : self[index].asciiLowercased) != lowercased[index] {
+      return false
+    }
+    return true
+  }
+
+  /// Whether this comma-separated list has `member`, in any letter case.
+  func lists(_ member: Bytes) -> Bool {
+    var found = false
+    forEachMember { found = found || $0.equalsIgnoringCase(member) }
+    return found
+  }
+}
+
+extension Fields {
+  /// Replaces `list` with the names that `Connection` makes hop-by-hop, leaving out the usual options.
+  func copyConnectionOptions(to list: inout ByteBuffer) {
+    list.removeAll(keepingUpTo: 4 << 10)
+    guard has(.connection) else { return }
+    for index in indices where self[index].known == .connection {
+      self[index].value.forEachMember { option in
+        guard !option.equalsIgnoringCase("keep-alive"), option.count <= 256 else { return }
+        list.append(option)
+        list.append(",")
+      }
+    }
+  }
+
+  mutating func set(_ rules: HeaderRules) {
+    for header in rules.set {
+      header.name.withBytes { name in header.value.withBytes { append(name: name, value: $0) } }
+    }
+  }
+}
+
+extension IPAddress {
+  /// A member of `X-Forwarded-For`, to which some proxies add a port.
+  init?(forwarded text: Bytes) {
+    guard text.count <= 64 else { return nil }
+    if let address = IPAddress(text.string) {
+      self = address
+    } else if case .ip(let address, _) = SocketAddress(text.string) {
+      self = address
+    } else {
+      return nil
+    }
+  }
+}

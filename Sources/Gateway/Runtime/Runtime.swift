@@ -1,0 +1,72 @@
+import Config
+import Net
+
+/// A configuration with every file that it names loaded. Making one opens no socket and changes nothing, so
+/// `sealwick check` and a reload can find every mistake first.
+package final class Runtime: Sendable {
+  package let configuration: Configuration
+  let listeners: [ServedListener]
+  let upstreams: [UpstreamGroup]
+  let tokenKeys: TokenKeySource?
+
+  package convenience init(_ configuration: Configuration) throws(ConfigError) {
+    try self.init(configuration, replacing: nil)
+  }
+
+  /// Takes over from `previous` what has not changed: ticket keys, upstream health and the issuer's keys.
+  init(_ configuration: Configuration, replacing previous: Runtime?) throws(ConfigError) {
+    self.configuration = configuration
+    try GatewayLogs.check(configuration)
+    var listeners: [ServedListener] = []
+    for settings in configuration.listeners {
+      let taken = listeners.map(\.key)
+      listeners.append(try ServedListener(settings, after: taken, among: previous?.listeners ?? []))
+    }
+    self.listeners = listeners
+    upstreams = try configuration.upstreams.map { (upstream) throws(ConfigError) in
+      let fresh = try UpstreamGroup(upstream)
+      return previous?.upstreams.first { $0.name == upstream.name && $0.settings == upstream.settings } ?? fresh
+    }
+    tokenKeys = try configuration.tokens.map { (tokens) throws(ConfigError) in
+      try TokenKeySource(tokens, replacing: previous?.tokenKeys)
+    }
+  }
+
+  func listener(_ key: ServedListener.Key) -> ServedListener? { listeners.first { $0.key == key } }
+}
+
+final class ServedListener: Sendable {
+  /// Names a listener across reloads. Several may ask for port 0, so the address alone is not enough.
+  struct Key: Hashable {
+    let address: SocketAddress
+    let ordinal: Int
+  }
+
+  let key: Key
+  let settings: ListenerSettings
+  let tls: Credential<TLSServerContext>?
+  let tickets: TicketKeys?
+
+  init(_ settings: ListenerSettings, after taken: [Key], among previous: [ServedListener]) throws(ConfigError) {
+    let key = Key(address: settings.address.value, ordinal: taken.count { $0.address == settings.address.value })
+    (self.key, self.settings) = (key, settings)
+    guard let options = settings.tls else {
+      (tls, tickets) = (nil, nil)
+      return
+    }
+    let (kept, rotation) = (previous.first { $0.key == key }?.tickets, options.ticketRotation.seconds)
+    let tickets =
+      kept.flatMap { $0.rotationSeconds == rotation ? $0 : nil } ?? TicketKeys(rotationSeconds: rotation, now: .now())
+    self.tickets = tickets
+    tls = try Credential(paths: options.identities.flatMap(\.paths)) { () throws(ConfigError) in
+      let identities = try options.identities.map { (identity) throws(ConfigError) in try identity.load() }
+      do throws(TLSError) {
+        return try TLSServerContext(
+          identities: identities, groups: options.groups?.value ?? TLSLibrary.defaultGroups,
+          allowsTLS12: options.allowsTLS12, tickets: tickets)
+      } catch {
+        throw (options.groups ?? options.identities[0].certificate).error(error.description)
+      }
+    }
+  }
+}

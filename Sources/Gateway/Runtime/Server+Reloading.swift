@@ -1,0 +1,126 @@
+import Config
+import Net
+import Store
+import Telemetry
+
+extension Server {
+  /// For each new listener, one socket a worker.
+  typealias Sockets = [ServedListener.Key: [ListeningSocket]]
+
+  /// Reads the configuration file again. Either all of it takes effect, or nothing changes.
+  package func reload() throws(ConfigError) {
+    let outcome = changes.sync { Result(catching: replaceRuntime) }
+    switch outcome {
+    case .success: logs.events.write(.info, "reloaded", "the new configuration is serving")
+    case .failure(let error):
+      logs.events.write(.error, "reload_failed", "\(error); the previous configuration keeps serving")
+      reopenLogs()
+    }
+    try outcome.get()
+  }
+
+  /// For logrotate. A file that cannot be opened leaves the old one in use.
+  package func reopenLogs() {
+    changes.sync {
+      do { logs.use(try GatewayLogs.open(runtime.configuration.logs)) } catch {
+        logs.events.write(.error, "log_failed", "\(error)")
+      }
+    }
+  }
+
+  private func replaceRuntime() throws(ConfigError) {
+    var didFail = true
+    HostProcess.notifySupervisor("RELOADING=1\nMONOTONIC_USEC=\(Instant.now().uptimeMicroseconds)")
+    defer {
+      state.withLock { $0.reloads.configuration.add(didFail: didFail) }
+      HostProcess.notifySupervisor("READY=1")
+    }
+    let current = runtime
+    let configuration = try Configuration.load(current.configuration.file)
+    try checkReloadable(configuration, from: current.configuration)
+    let next = try Runtime(configuration, replacing: current)
+    let sockets = try Self.bind(next.listeners.filter { current.listener($0.key) == nil }, workerCount: workers.count)
+    logs.use(try GatewayLogs.open(configuration.logs))
+    shared.store.apply(configuration.store.policy, now: .now())
+    activate(next, sockets: sockets)
+    didFail = false
+  }
+
+  private func checkReloadable(_ next: Configuration, from current: Configuration) throws(ConfigError) {
+    let wholeFile = SourceLocation(file: next.file, line: 0)
+    guard !isStopping else { throw ConfigError("the gateway is stopping", at: wholeFile) }
+    var store = next.store
+    store.policy = current.store.policy
+    let changed: String? =
+      next.stateDirectory != current.stateDirectory
+      ? "`state_dir`"
+      : store != current.store
+        ? "`store`, `secret` or `limits.nonces`"
+        : next.admin != current.admin ? "`admin`" : next.workers != current.workers ? "`workers`" : nil
+    guard let changed else { return }
+    throw ConfigError("\(changed) cannot change in a reload; put it back, or restart the gateway", at: wholeFile)
+  }
+
+  /// Nothing here can fail. It blocks for first look-ups and key sets, while the workers serve as before.
+  func activate(_ next: Runtime, sockets: Sockets) {
+    reloadChangedCertificates(of: next)
+    for group in next.upstreams where group.members.isEmpty { group.resolve(events: logs.events) }
+    next.tokenKeys?.start(events: logs.events)
+    onEveryWorker { worker, index in worker.adopt(next, sockets: sockets.mapValues { $0[index] }) }
+    state.withLock { state in
+      state.runtime = next
+      state.bound.merge(sockets.mapValues { $0[0].address }) { $1 }
+    }
+    controlLoop.mailbox.post { self.monitor(next.upstreams) }
+    for listener in next.listeners {
+      guard let address = sockets[listener.key]?[0].address else { continue }
+      logs.events.write(
+        .info, "listening", listener.tls == nil ? "plain HTTP" : "TLS",
+        [("role", "proxy"), ("address", address.description)])
+    }
+    if next.configuration.appAttest?.settings.testRoot != nil {
+      logs.events.write(
+        .warning, "test_root",
+        "app_attest.test_root lets simulated devices pass App Attest; remove it before production")
+    }
+  }
+
+  private func monitor(_ groups: [UpstreamGroup]) {
+    for monitor in monitors where !groups.contains(where: { $0 === monitor.group }) { monitor.stop() }
+    monitors = groups.map { group in
+      monitors.first { $0.group === group } ?? UpstreamMonitor(group, on: controlLoop, events: logs.events)
+    }
+  }
+
+  func reloadChangedCertificates(of runtime: Runtime) {
+    for listener in runtime.listeners { _ = reload(listener.tls, of: "listener \(listener.key.address)") }
+    for group in runtime.upstreams where reload(group.tls, of: "upstream \(group.name)") {
+      group.rebuildMembers(events: logs.events)
+    }
+  }
+
+  private func reload<Value>(_ credential: Credential<Value>?, of owner: String) -> Bool {
+    do {
+      guard try credential?.reloadIfChanged() == true else { return false }
+      state.withLock { $0.reloads.certificates.add(didFail: false) }
+      logs.events.write(.info, "certificate_reloaded", "\(owner) uses its new files")
+      return true
+    } catch {
+      state.withLock { $0.reloads.certificates.add(didFail: true) }
+      logs.events.write(.error, "certificate_reload_failed", "\(error); \(owner) keeps its previous certificate")
+      return false
+    }
+  }
+
+  static func bind(_ listeners: [ServedListener], workerCount: Int) throws(ConfigError) -> Sockets {
+    var sockets = Sockets()
+    for listener in listeners { sockets[listener.key] = try bind(listener.settings.address, count: workerCount) }
+    return sockets
+  }
+
+  static func bind(_ address: Located<SocketAddress>, count: Int) throws(ConfigError) -> [ListeningSocket] {
+    do { return try ListeningSocket.bind(address.value, count: count) } catch {
+      throw address.error("\(error); choose another address, or stop what is using this one")
+    }
+  }
+}

@@ -1,0 +1,150 @@
+import Config
+import Dispatch
+import Glibc
+import Net
+import Store
+import Synchronization
+import Telemetry
+
+/// A running gateway: its workers, its store and the control loop with the admin listener.
+package final class Server: @unchecked Sendable {
+  struct Tally {
+    var succeeded = 0
+    var failed = 0
+    var lastFailed = false
+
+    mutating func add(didFail: Bool) {
+      if didFail { failed += 1 } else { succeeded += 1 }
+      lastFailed = didFail
+    }
+  }
+
+  struct State {
+    var runtime: Runtime
+    var bound: [ServedListener.Key: SocketAddress] = [:]
+    var reloads = (configuration: Tally(), certificates: Tally())
+    var isStopping = false
+  }
+
+  package static let version: String = "0.1.0"
+
+  package let adminAddress: SocketAddress?
+  let startedAt: Int = Instant.now().unixSeconds
+  let logs: GatewayLogs
+  let shared: Shared
+  let workers: [Worker]
+  let state: Mutex<State>
+  /// Reloads, certificate changes and stopping take turns here.
+  let changes = DispatchQueue(label: "changes")
+  let controlLoop: EventLoop
+  /// The control loop's.
+  var monitors: [UpstreamMonitor] = []
+  private var control: ControlServer?
+
+  /// Returns once it is serving. `isQuiet` keeps events off standard error.
+  package init(_ configuration: Configuration, isQuiet: Bool = false) throws {
+    try TLSLibrary.requireHybridGroup()
+    HostProcess.prepareForServing()
+    let runtime = try Runtime(configuration)
+    let logs = GatewayLogs(isQuiet: isQuiet)
+    let shared = Shared(store: try Self.openStore(configuration, events: logs.events), logs: logs)
+    (self.logs, self.shared) = (logs, shared)
+    let count = configuration.workers ?? HostProcess.coreCount
+    let sockets: Sockets
+    let admin: ListeningSocket?
+    do {
+      logs.use(try GatewayLogs.open(configuration.logs))
+      sockets = try Self.bind(runtime.listeners, workerCount: count)
+      admin = try configuration.admin.map { try Self.bind($0, count: 1)[0] }
+      controlLoop = try EventLoop()
+      workers = try (0..<count).map { try Worker(index: $0, runtime: runtime, shared: shared) }
+    } catch {
+      shared.store.close()
+      throw error
+    }
+    adminAddress = admin?.address
+    state = Mutex(State(runtime: runtime))
+    control = try startControlServer()
+    if let admin {
+      _ = try SimpleServer(admin, on: controlLoop) { self.answerAdmin($0) }
+      logs.events.write(
+        .info, "listening", "admin listener", [("role", "admin"), ("address", admin.address.description)])
+    }
+    for (index, worker) in workers.enumerated() { startThread(named: "worker-\(index)") { worker.loop.run() } }
+    startThread(named: "control") { self.controlLoop.run() }
+    activate(runtime, sockets: sockets)
+    startThread(named: "upkeep") { self.keepUp() }
+    logs.events.write(.info, "ready", "Sealwick \(Self.version) with \(TLSLibrary.version)", [("workers", "\(count)")])
+    HostProcess.notifySupervisor("READY=1")
+  }
+
+  /// Where it listens, in the configuration's order.
+  package var addresses: [SocketAddress] {
+    state.withLock { state in state.runtime.listeners.compactMap { state.bound[$0.key] } }
+  }
+  var runtime: Runtime { state.withLock { $0.runtime } }
+  var reloads: (configuration: Tally, certificates: Tally) { state.withLock { $0.reloads } }
+  var isStopping: Bool { state.withLock { $0.isStopping } }
+
+  /// Fails readiness, lets requests in flight finish within the deadline, and closes the store.
+  package func stop() {
+    guard !state.withLock({ exchange(&$0.isStopping, with: true) }) else { return }
+    let drain = runtime.configuration.drain
+    logs.events.write(.info, "draining", "finishing requests in flight, for at most \(drain.timeout)")
+    HostProcess.notifySupervisor("STOPPING=1")
+    _ = DispatchSemaphore(value: 0).wait(timeout: .now() + .milliseconds(drain.delay.milliseconds))
+    changes.sync {}
+    let drained = DispatchGroup()
+    for worker in workers {
+      drained.enter()
+      worker.post { $0.drain { drained.leave() } }
+    }
+    if drained.wait(timeout: .now() + .milliseconds(drain.timeout.milliseconds)) == .timedOut {
+      logs.events.write(
+        .warning, "drain_timed_out", "closing \(shared.connections.used) connections that are still open")
+    }
+    onEveryWorker { worker, _ in worker.loop.stop() }
+    control?.stop()
+    shared.store.close()
+    logs.events.write(.info, "stopped", "the store is closed")
+    logs.flush()
+  }
+
+  /// Returns when every worker has run it.
+  func onEveryWorker(_ work: @escaping @Sendable (Worker, Int) -> Void) {
+    let done = DispatchGroup()
+    for (index, worker) in workers.enumerated() {
+      done.enter()
+      worker.post { worker in
+        work(worker, index)
+        done.leave()
+      }
+    }
+    done.wait()
+  }
+
+  private func keepUp() {
+    while !isStopping {
+      let (now, runtime) = (Instant.now(), runtime)
+      shared.store.maintain(now: now)
+      runtime.tokenKeys?.refreshIfDue(now: now)
+      for listener in runtime.listeners { listener.tickets?.rotateIfDue(now: now) }
+      reloadChangedCertificates(of: runtime)
+      sleep(1)
+    }
+  }
+
+  static func openStore(_ configuration: Configuration, events: EventLog) throws(ConfigError) -> any Store {
+    do {
+      return try EmbeddedStore(settings: configuration.store, now: .now()) { event in
+        switch event {
+        case .created: events.write(.info, "store_created", event.description)
+        case .floorRaised: events.write(.warning, "floor_raised", event.description)
+        case .fault: events.write(.error, "store_failed", event.description)
+        }
+      }
+    } catch {
+      throw configuration.stateDirectory.error(error.description)
+    }
+  }
+}

@@ -1,0 +1,133 @@
+import Checks
+import Config
+import Net
+import SealwickWire
+import Synchronization
+import Telemetry
+
+/// The issuer's keys, from a file or an HTTPS address. The last good ones stay in use through any failure.
+final class TokenKeySource: Sendable {
+  private struct Waiter: @unchecked Sendable {
+    let mailbox: Mailbox
+    let wake: () -> Void
+  }
+
+  private struct State {
+    var keys: TokenKeys = .none
+    var events: EventLog?
+    var isRefreshing = false
+    var dueAt = 0
+    var earlyAllowedAt = 0
+    var waiters: [Waiter] = []
+    var failuresInARow = 0
+    var failureCount = 0
+    var refreshedAt: Int?
+  }
+
+  /// The least time between two refreshes that unknown key IDs cause.
+  private static let earlyIntervalMilliseconds: Int = 5000
+  private static let timeoutMilliseconds: Int = 5000
+  private static let waiterLimit: Int = 4096
+
+  let tokens: Tokens
+  /// Rises whenever the keys change.
+  let version = Atomic<Int>(1)
+  private let state = Mutex(State())
+
+  /// Reads a file at once, but fetches nothing.
+  init(_ tokens: Tokens, replacing previous: TokenKeySource?) throws(ConfigError) {
+    self.tokens = tokens
+    switch tokens.jwks {
+    case .file: state.withLock { [keys = try load()] in $0.keys = keys }
+    case .url(_, let ca):
+      _ = try TLSClientContext.Trust(ca: ca)
+      guard let old = previous, old.tokens.jwks == tokens.jwks else { return }
+      let inherited = old.state.withLock {
+        State(keys: $0.keys, failureCount: $0.failureCount, refreshedAt: $0.refreshedAt)
+      }
+      state.withLock { $0 = inherited }
+    }
+  }
+
+  var keys: TokenKeys { state.withLock { $0.keys } }
+  var hasKeys: Bool { keys.count > 0 }
+  var statistics: (failures: Int, refreshedAt: Int?) { state.withLock { ($0.failureCount, $0.refreshedAt) } }
+
+  /// Blocks for the first fetch if there are no keys yet.
+  func start(events: EventLog) {
+    state.withLock { ($0.events, $0.isRefreshing) = (events, true) }
+    if hasKeys { runBlocking { self.refresh() } } else { refresh() }
+  }
+
+  func refreshIfDue(now: Instant) {
+    state.withLock { if now.uptimeMilliseconds >= $0.dueAt { startRefreshing(&$0) } }
+  }
+
+  /// For a token with an unknown key. Returns whether `wake` will be posted when a refresh has ended.
+  func refreshEarly(now: Instant, notifying mailbox: Mailbox, wake: @escaping () -> Void) -> Bool {
+    let waiter = Waiter(mailbox: mailbox, wake: wake)
+    return state.withLock { state in
+      if !state.isRefreshing, now.uptimeMilliseconds >= state.earlyAllowedAt {
+        state.earlyAllowedAt = now.uptimeMilliseconds + Self.earlyIntervalMilliseconds
+        startRefreshing(&state)
+      }
+      guard state.isRefreshing, state.waiters.count < Self.waiterLimit else { return false }
+      state.waiters.append(waiter)
+      return true
+    }
+  }
+
+  private func startRefreshing(_ state: inout State) {
+    guard !state.isRefreshing else { return }
+    state.isRefreshing = true
+    runBlocking { self.refresh() }
+  }
+
+  private func refresh() {
+    let outcome = Result(catching: load)
+    let now = Instant.now()
+    let waiters = state.withLock { state in
+      var wait = tokens.refreshEvery.milliseconds
+      switch outcome {
+      case .success(let keys):
+        if keys.fingerprint != state.keys.fingerprint || state.refreshedAt == nil { adopt(keys, in: &state) }
+        (state.failuresInARow, state.refreshedAt) = (0, now.unixSeconds)
+      case .failure(let error):
+        wait = min(wait, 1000 << min(state.failuresInARow, state.keys.count > 0 ? 6 : 2))
+        state.failuresInARow += 1
+        state.failureCount += 1
+        state.events?.write(.error, "jwks_failed", error.message, [("keys_kept", "\(state.keys.count)")])
+      }
+      (state.isRefreshing, state.dueAt) = (false, now.uptimeMilliseconds + wait)
+      return exchange(&state.waiters, with: [])
+    }
+    for waiter in waiters { waiter.mailbox.post(waiter.wake) }
+  }
+
+  private func adopt(_ keys: TokenKeys, in state: inout State) {
+    state.keys = keys
+    version.add(1, ordering: .releasing)
+    state.events?.write(.info, "jwks_loaded", (["\(keys.count) usable"] + keys.skipped).joined(separator: "; "))
+  }
+
+  private func load() throws(ConfigError) -> TokenKeys {
+    switch tokens.jwks {
+    case .file(let path):
+      do { return try TextFile.read(path.value).withBytes { try TokenKeys(jwks: $0) } } catch {
+        throw path.error("\(path.value): \(error)")
+      }
+    case .url(let address, let ca):
+      let trust = try TLSClientContext.Trust(ca: ca)
+      var fetch = Fetch()
+      fetch.fields = [("Accept", "application/json"), ("User-Agent", "sealwick")]
+      (fetch.timeoutMilliseconds, fetch.answerLimit) = (Self.timeoutMilliseconds, TokenKeys.maxLength)
+      do {
+        let answer = try fetch.perform(Fetch.Location(address.value), trust: trust)
+        guard answer.status == 200 else { throw Fetch.Failure(description: "it answered \(answer.status), not 200") }
+        return try answer.body.withBytes { try TokenKeys(jwks: $0) }
+      } catch {
+        throw address.error("cannot use the JWKS: \(error)")
+      }
+    }
+  }
+}

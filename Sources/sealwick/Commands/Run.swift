@@ -1,0 +1,27 @@
+import Config
+import Gateway
+import Glibc
+import Net
+
+extension Command {
+  static let run: Command = Command(
+    name: "run",
+    summary: "Run the gateway",
+    details: """
+      SIGHUP reloads the configuration, SIGUSR1 reopens the log files, and SIGTERM or SIGINT lets requests in flight \
+      finish and then exits 0.
+      """,
+    options: [.config]
+  ) { invocation in
+    try Signals.trap([SIGHUP, SIGUSR1, SIGTERM, SIGINT])
+    let server = try Server(Configuration.load(invocation.configPath))
+    while true {
+      switch Signals.next() {
+      // The gateway logs a failed reload itself.
+      case SIGHUP: try? server.reload()
+      case SIGUSR1: server.reopenLogs()
+      default: return server.stop()
+      }
+    }
+  }
+}
