@@ -3,24 +3,25 @@
 import base64
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import socket
 import ssl
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 import requests
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
+from harness.tools import BINARY, ROOT, free_port
+from harness.waiting import eventually
 from http_message_signatures import HTTPMessageVerifier, HTTPSignatureKeyResolver, algorithms
-
-PROJECT = Path(__file__).resolve().parents[2]
-BINARY = Path(os.environ.get("SEALWICK_BIN", PROJECT / ".build/release/sealwick")).resolve()
 
 
 def sealwick(*arguments, cwd=None, stdin=""):
@@ -58,7 +59,7 @@ def test_version():
 def test_every_command_has_help():
     listing = sealwick("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
     names = [line.split()[0] for line in listing.splitlines() if line[2] != " "]
-    assert {"init", "check", "request"} <= set(names)
+    assert {"init", "check", "request", "demo"} <= set(names)
     for name in names:
         result = sealwick(name, "--help")
         assert (result.returncode, result.stderr) == (0, "")
@@ -73,6 +74,7 @@ def test_every_command_has_help():
         (["chekc"], "did you mean `check`?"),
         (["check", "--confg", "x"], "did you mean --config?"),
         (["check", "other.yaml"], "--config"),
+        (["demo", "--upstream", "localhost"], "http://"),
         (["request"], "URL is missing"),
         (["request", "localhost"], "https://"),
     ],
@@ -138,7 +140,7 @@ def test_check_warns_of_a_test_root(starter):
 
 def test_the_example_works_as_its_comment_says(tmp_path):
     (tmp_path / "config").mkdir()
-    shutil.copy(PROJECT / "config/sealwick.yaml", tmp_path / "config")
+    shutil.copy(ROOT / "config/sealwick.yaml", tmp_path / "config")
     assert sealwick("init", "config/dev", cwd=tmp_path).returncode == 0
     result = sealwick("check", "--config", "config/sealwick.yaml", cwd=tmp_path)
     assert (result.returncode, result.stderr) == (0, "")
@@ -265,3 +267,97 @@ def test_request_names_an_address_that_does_not_answer():
         result = sealwick("request", f"https://{address}")
     assert result.returncode == 1
     assert address in result.stderr
+
+
+@contextmanager
+def running(*arguments, **options):
+    with subprocess.Popen([BINARY, *arguments], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(timeout=20)
+            finally:
+                process.kill()
+
+
+@contextmanager
+def gateway(folder, port):
+    with running("run", cwd=folder, stdout=subprocess.DEVNULL):
+        status = f"https://127.0.0.1:{port}/.well-known/sealwick/status"
+        eventually(lambda: sealwick("request", "-fk", status).returncode == 0, "the gateway to start")
+        yield
+
+
+@pytest.fixture
+def port(starter, api):
+    """Moves the starter configuration to a free port, in front of `api`."""
+    port = free_port()
+    moves = [("127.0.0.1:8443", f"127.0.0.1:{port}"), (":9901", ":0"), ("http://127.0.0.1:8080", api.url)]
+    edit(starter / "sealwick.yaml", *moves)
+    return port
+
+
+def test_the_starter_forwards_signed_requests_only(starter, api, port):
+    base = ["request", "-f", "--cacert", "tls/certificate.pem", f"https://localhost:{port}/pay"]
+    with gateway(starter, port):
+        signed = sealwick(*base, "--key-id", "dev", "--key", "keys/dev.secret", "-d", "a=1", cwd=starter)
+        unsigned = sealwick(*base, cwd=starter)
+        device = sealwick(*base, "--device", "phone", cwd=starter)
+    assert (signed.returncode, signed.stdout) == (0, "hello")
+    assert unsigned.returncode == 1 and "403 signature_missing" in unsigned.stderr
+    assert device.returncode == 1 and "test_root" in device.stderr
+    assert [(seen.headers["Sealwick-Key"], seen.body) for seen in api.seen] == [("dev", b"a=1")]
+
+
+def test_a_simulated_device_enrols_once_and_again_when_forgotten(starter, api, port):
+    enable_app_attest(starter)
+    edit(starter / "sealwick.yaml", ("    signature: enforce", "    app_attest: enforce"))
+
+    def send(_=None):
+        result = sealwick("request", "-fk", "--device", "phone", f"https://127.0.0.1:{port}/", cwd=starter)
+        assert result.returncode == 0, result.stderr
+        return "Enrolled" in result.stderr
+
+    with gateway(starter, port), ThreadPoolExecutor(6) as pool:
+        assert sum(pool.map(send, range(6))) == 1
+    shutil.rmtree(starter / "state")
+    with gateway(starter, port):
+        assert [send(), send()] == [True, False]
+    device = (starter / "phone/device-id").read_text().strip()
+    assert [seen.headers["Sealwick-Device"] for seen in api.seen] == [device] * 8
+    assert all("app_attest=pass" in seen.headers["Sealwick-Verdict"] for seen in api.seen)
+
+
+def test_the_demo_lets_one_request_through(api):
+    result = sealwick("demo", "--exit", "--upstream", api.url)
+    assert result.returncode == 0, result.stdout + result.stderr
+    for words in ["X25519MLKEM768", "409 replayed", "403 signature_invalid", "403 device_unattested"]:
+        assert words in result.stdout
+    assert [(seen.command, seen.path) for seen in api.seen] == [("GET", "/")]
+
+
+def test_the_demo_fails_when_its_upstream_is_down():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        result = sealwick("demo", "--exit", "--upstream", f"http://127.0.0.1:{silent.getsockname()[1]}")
+    assert result.returncode == 1
+    assert re.search("FAIL +Good request.*upstream_failed", result.stdout)
+
+
+def test_two_demos_serve_their_lines_to_try_and_clean_up(tmp_path):
+    def line_to_try(process):
+        return next(shlex.split(line) for line in process.stdout if " request --" in line)
+
+    options = {"env": {"TMPDIR": str(tmp_path)}, "stdout": subprocess.PIPE}
+    with running("demo", **options) as first:
+        lines = [line_to_try(first)]
+        with running("demo", **options) as second:
+            lines.append(line_to_try(second))
+            assert lines[0][-1] != lines[1][-1]
+            for line in lines:
+                echoed = subprocess.run(line, capture_output=True, text=True, timeout=60)
+                assert "app_attest=pass" in echoed.stdout
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert list(tmp_path.iterdir()) == []

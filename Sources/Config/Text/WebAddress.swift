@@ -23,6 +23,9 @@ package struct WebAddress: Equatable, Sendable {
     (host, port) = (parts.host, parts.port ?? (usesTLS ? 443 : 80))
   }
 
+  /// The URL without its target.
+  package var origin: String { (usesTLS ? "https://" : "http://") + authority }
+
   static func split(authority: String) -> (host: String, port: UInt16?)? {
     let isBracketed = authority.hasPrefix("[")
     let host = String(isBracketed ? authority.dropFirst().prefix { $0 != "]" } : authority.prefix { $0 != ":" })

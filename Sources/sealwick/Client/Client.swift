@@ -18,7 +18,7 @@ struct Client {
   }
 
   func send(_ request: ClientRequest) throws -> Fetch.Answer {
-    var location = try Fetch.Location((request.server.usesTLS ? "https://" : "http://") + request.server.authority)
+    var location = try Fetch.Location(request.server.origin)
     (location.authority, location.target) = (request.authority, request.target)
     var fetch = Fetch()
     (fetch.method, fetch.fields) = (request.method, request.headers)

@@ -9,6 +9,7 @@ extension Command {
     summary: "A reverse proxy that lets only your genuine app call your API",
     options: [.version],
     subcommands: [
+      .demo,
       .initialise,
       .check,
       .run,

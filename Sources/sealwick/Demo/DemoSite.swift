@@ -1,0 +1,62 @@
+import Config
+import FoundationEssentials
+import Gateway
+import Glibc
+import Net
+
+/// The demo's temporary folder, with its credentials and its configuration.
+struct DemoSite {
+  private static let loopback: IPAddress = IPAddress(v4: 0x7F00_0001)
+  private static let preferredPort: UInt16 = 8443
+
+  let folder: String
+  let kit: StarterKit
+
+  init() throws {
+    kit = try StarterKit()
+    let parent = Configuration.processEnvironment("TMPDIR").flatMap { $0.isEmpty ? nil : $0 } ?? "/tmp"
+    var template = Array((parent + "/sealwick-demo-XXXXXX").utf8CString)
+    let made = template.withUnsafeMutableBufferPointer { $0.baseAddress.flatMap(mkdtemp).map { String(cString: $0) } }
+    guard let made else { throw SystemError("cannot make a folder in \(parent)") }
+    folder = made + "/"
+  }
+
+  func remove() { try? FileManager.default.removeItem(atPath: folder) }
+
+  func path(_ file: String) -> String { (folder + file).quotedForShell }
+
+  /// Writes the folder's files, and reads the configuration as `run` would.
+  func configure(upstream: WebAddress) throws -> Configuration {
+    let isFree = (try? ListeningSocket.bind(.ip(Self.loopback, port: Self.preferredPort), count: 1)) != nil
+    let text = """
+      listen:
+        - address: 127.0.0.1:\(isFree ? Self.preferredPort : 0)
+          certificate: \(StarterKit.certificateFile)
+          key: \(StarterKit.tlsKeyFile)
+      admin: 127.0.0.1:0
+      log: {access: access.log}
+      upstreams:
+        api: {servers: "\(upstream.origin)", host: "\(upstream.authority)"}
+      app_attest:
+        app_ids: [\(StarterKit.appID)]
+        test_root: \(StarterKit.rootFile)
+      # Anyone may enrol, so that the demo can show an unattested device being refused.
+      enrolment: {unattested: open}
+      routes:
+        - {path: /, upstream: api, signature: enforce, app_attest: enforce}
+
+      """
+    try kit.write(configuration: text, to: folder)
+    return try Configuration.load(folder + StarterKit.configurationFile)
+  }
+
+  /// Starts an upstream that answers with the request that reached it, and gives its URL.
+  static func startEcho() throws -> String {
+    let address = try SimpleServer.start(on: .ip(loopback, port: 0)) { request in
+      let head = ["\(request.method) \(request.target)"] + request.fields.map { "\($0.name): \($0.value)" }
+      let body = request.body.isEmpty ? "" : "\n" + String(decoding: request.body, as: UTF8.self) + "\n"
+      return SimpleServer.Answer(text: "The upstream received:\n\n" + head.joined(separator: "\n") + "\n" + body)
+    }
+    return "http://\(address)"
+  }
+}

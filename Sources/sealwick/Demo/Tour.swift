@@ -1,0 +1,56 @@
+import Checks
+import Gateway
+import SealwickCrypto
+import SealwickWire
+
+/// The demo's requests. Each goes to the running gateway, and what comes back is printed as it is.
+struct Tour {
+  let client: Client
+  /// A GET of the gateway's root. Only GETs are expected to pass, since the upstream may be a real API.
+  let home: ClientRequest
+  let root: TestRoot
+  private(set) var surprises: Int = 0
+
+  mutating func run() throws {
+    struct Status: Decodable {
+      let tlsGroup: String
+      let postQuantum: Bool
+    }
+    let status = try client.call(home.endpoint("status"), for: Status.self)
+    report(
+      "TLS key exchange", status.tlsGroup + (status.postQuantum ? " (post-quantum hybrid)" : " (classical)"),
+      isExpected: status.postQuantum)
+
+    var phone = Device(
+      key: try PrivateKey.generate(.ecdsaP256),
+      appAttest: try SimulatedDevice(appID: StarterKit.appID, environment: .production))
+    let id = try phone.enrol(at: home, root: root, client: client)
+    report("Simulated iPhone", "attested and enrolled as \(id)", isExpected: true)
+
+    let good = try phone.signed(home)
+    try send("Good request", good, expecting: nil)
+    try send("Replayed request", good, expecting: .replayed)
+
+    var tampered = try phone.signed(home.sibling("/?amount=10"))
+    tampered.target = "/?amount=9000"
+    try send("Tampered request", tampered, expecting: .signatureInvalid)
+
+    var script = Device(key: try PrivateKey.generate(.ecdsaP256))
+    _ = try script.enrol(at: home, root: nil, client: client)
+    try send("Unattested request", script.signed(home), expecting: .deviceUnattested)
+    try send("Unsigned request", home, expecting: .signatureMissing)
+  }
+
+  private mutating func send(_ title: String, _ request: ClientRequest, expecting refusal: RefusalCode?) throws {
+    let reply = try client.send(request)
+    let outcome =
+      reply.refusal == nil ? "forwarded; the upstream answered \(reply.status)" : "refused with \(reply.summary)"
+    report(title, outcome, isExpected: reply.refusal == refusal)
+  }
+
+  private mutating func report(_ title: String, _ outcome: String, isExpected: Bool) {
+    if !isExpected { surprises += 1 }
+    let padding = String(repeating: " ", count: max(20 - title.count, 1))
+    Console.out("  \(isExpected ? "ok  " : "FAIL")  \(title)\(padding)\(outcome)")
+  }
+}
