@@ -45,6 +45,8 @@ class Gateway:
                 "FAKETIME_TIMESTAMP_FILE": str(self.folder / "clock"),
                 "FAKETIME_NO_CACHE": "1",
                 "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+                # The library sets this itself. If that moved the environment, Swift would not find its arguments.
+                "FAKETIME_SHARED": "/absent /absent",
                 "TZ": "UTC",
             }
         self.configure()
@@ -94,6 +96,10 @@ class Gateway:
     def wait(self):
         """Waits for an exit that the test expects, and returns its status."""
         status = self.process.wait(PATIENCE)
+        if self.clock:
+            # libfaketime removes these only at a clean exit.
+            for name in ("faketime_shm", "sem.faketime_sem"):
+                Path(f"/dev/shm/{name}_{self.process.pid}").unlink(missing_ok=True)
         self.process = None
         return status
 
