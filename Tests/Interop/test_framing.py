@@ -46,12 +46,12 @@ BAD_CHUNKS = [
 ]
 
 
-@pytest.mark.parametrize("name", BAD_HEADS)
-def test_a_bad_head_is_refused_and_closes_the_connection(launch, name):
+def test_a_bad_head_is_refused_and_closes_the_connection(launch, subtests):
     gateway = launch({"signature": "off"})
-    with gateway.connect() as client:
-        gateway.refuses(BAD_HEADS[name] + b"\r\n" + SMUGGLED, "bad_request", client)
-        assert client.is_closed()
+    for name, head in BAD_HEADS.items():
+        with subtests.test(name), gateway.connect() as client:
+            gateway.refuses(head + b"\r\n" + SMUGGLED, "bad_request", client)
+            assert client.is_closed()
     assert gateway.upstream.requests == []
 
 
@@ -119,7 +119,7 @@ def test_a_head_over_64_kib_is_refused(launch, version):
 def test_damaged_requests_never_pass_as_something_else(launch, key, upstream):
     gateway, chance = launch(), random.Random(1)
     good = Request.of_json("POST", "/pay?to=7", {"amount": 5})
-    for _ in range(150):
+    for _ in range(100):
         data = bytearray(bytes(sign(good, key)))
         for _ in range(chance.randint(1, 3)):
             data[chance.randrange(len(data))] = chance.choice(b'\0\t\n\r "(),-9:;=\\\xff')

@@ -6,21 +6,20 @@ import secrets
 import pytest
 import requests
 from harness import HOST, Key, Request, assert_refused, curl, sign
-from harness.signing import content_digest
 from http_message_signatures import HTTPMessageSigner, HTTPSignatureKeyResolver, algorithms
 
 
 @pytest.mark.parametrize("option", ["--http1.1", "--http2"])
-def test_curl_uploads_to_nginx_and_downloads_again(launch, nginx, key, option):
-    server = nginx("dav_methods PUT;")
+def test_curl_uploads_through_nginx_and_downloads_from_it(launch, nginx, key, upstream, option):
+    server = nginx(f"location /upload {{ proxy_pass {upstream.url}; }}")
     gateway = launch(upstreams={"api": server.url})
     content = os.urandom(1_500_000)
-    upload = sign(Request("PUT", "/report.bin", body=content), key)
+    upload = sign(Request("PUT", "/upload", body=content), key)
     assert_refused(curl(gateway, upload.changed(body=content[::-1]), option), "digest_mismatch")
     assert_refused(curl(gateway, Request("GET", "/report.bin"), option), "signature_missing")
     assert server.access_log() == []
-    assert curl(gateway, upload, option).outcome == 201
-    assert (server.root / "report.bin").read_bytes() == content
+    assert curl(gateway, upload, option).outcome == 200
+    (server.root / "report.bin").write_bytes(upstream.last.body)
     assert_refused(curl(gateway, upload, option), "replayed")
     assert curl(gateway, sign(Request("GET", "/report.bin"), key), option).body == content
     assert curl(gateway, sign(Request("GET", "/absent"), key), option).outcome == 404
@@ -42,7 +41,6 @@ def test_a_library_signs_and_requests_sends(launch, nginx, algorithm, target):
     gateway = launch(keys=[key], upstreams={"api": server.url})
     url = f"https://127.0.0.1:{gateway.port}/v1/pay?to=7&note=a%20b"
     request = requests.Request("POST", url, json={"host": HOST}).prepare()
-    request.headers["Content-Digest"] = content_digest(request.body)
     HTTPMessageSigner(signature_algorithm=algorithm, key_resolver=OneKey(key)).sign(
         request,
         key_id=key.id,

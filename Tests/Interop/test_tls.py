@@ -98,9 +98,11 @@ def test_early_data_is_never_invited(launch, key, upstream, tmp_path):
     assert upstream.requests == []
 
 
-@pytest.mark.parametrize("data", [b"GET / HTTP/1.1\r\nHost: a\r\n\r\n", b"\x16\x03\x01\xff\xff" + bytes(200)])
+@pytest.mark.parametrize(
+    "data", [b"GET / HTTP/1.1\r\nHost: a\r\n\r\n", b"\x16\x03\x01\xff\xff" + bytes(200)], ids=["http", "oversized"]
+)
 def test_what_is_not_tls_is_dropped(launch, key, data):
-    gateway = launch({"signature": "off"})
+    gateway = launch({"signature": "off"}, limits={"head_timeout": "1h"})
     with HTTP1(gateway.port) as client, contextlib.suppress(ConnectionError):
         client.write(data)
         assert b" 200 " not in client.reader.read()

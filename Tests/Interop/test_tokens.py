@@ -138,16 +138,23 @@ def test_a_withdrawn_key_ends_tokens_that_have_passed(launch_guarded, provider):
         gateway.forwards(bearer(provider.token("second")), client)
 
 
-def test_the_last_good_keys_outlast_a_broken_issuer(launch_guarded, provider):
-    gateway = launch_guarded(refresh_every="1s")
-    for answer in (Response(500, body=b'{"keys":[]}'), Response(body=b'{"keys":[{"kty"'), None):
-        events = len(gateway.events())
-        provider.answer = answer
-        if answer is None:
-            provider.close()
-        eventually(lambda events=events: "jwks" in str(gateway.events()[events:]).lower(), "the fault to be logged")
-        gateway.forwards(bearer(provider.token()))
-        assert gateway.admin("/readyz").status == 200
+@pytest.mark.parametrize("fault", ["status", "syntax", "outage"])
+def test_the_last_good_keys_outlast_a_broken_issuer(launch_guarded, provider, fault):
+    gateway = launch_guarded()
+    provider.answer = Response(500, body=b'{"keys":[]}') if fault == "status" else Response(body=b'{"keys":[{"kty"')
+    if fault == "outage":
+        provider.close()
+    provider.add_key("second")
+    unknown, before = bearer(provider.token("second")), len(gateway.events())
+
+    def has_failed_to_fetch():
+        gateway.refuses(unknown, "token_invalid")
+        return gateway.metric("sealwick_jwks_failures_total")
+
+    eventually(has_failed_to_fetch)
+    eventually(lambda: "jwks" in str(gateway.events()[before:]).lower(), "the fault to be logged")
+    gateway.forwards(bearer(provider.token()))
+    assert gateway.admin("/readyz").status == 200
 
 
 def test_keys_of_unknown_types_are_skipped(launch_guarded, provider):
