@@ -6,6 +6,7 @@ import secrets
 import pytest
 import requests
 from harness import HOST, Key, Request, assert_refused, curl, sign
+from harness.signing import content_digest
 from http_message_signatures import HTTPMessageSigner, HTTPSignatureKeyResolver, algorithms
 
 
@@ -41,9 +42,11 @@ def test_a_library_signs_and_requests_sends(launch, nginx, algorithm, target):
     gateway = launch(keys=[key], upstreams={"api": server.url})
     url = f"https://127.0.0.1:{gateway.port}/v1/pay?to=7&note=a%20b"
     request = requests.Request("POST", url, json={"host": HOST}).prepare()
+    request.headers["Content-Digest"] = content_digest(request.body)
     HTTPMessageSigner(signature_algorithm=algorithm, key_resolver=OneKey(key)).sign(
         request,
         key_id=key.id,
+        use_existing_digest=True,
         nonce=secrets.token_hex(16),
         covered_component_ids=["@method", *target, "content-digest", "content-type"],
     )
