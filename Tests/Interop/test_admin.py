@@ -1,7 +1,5 @@
 """The admin listener, metrics and the access log."""
 
-import json
-
 from harness import WELL_KNOWN, App, Request, bearer, eventually, sign
 
 
@@ -39,10 +37,10 @@ def test_histograms_are_cumulative_and_cover_latency_and_clock_skew(launch, key)
         counts = [count for _, count in sorted(buckets)]
         assert counts == sorted(counts)
         assert counts[-1] == gateway.metric(f"{name}_count", **dict(labels))
-    filled = {name: buckets for (name, _), buckets in histograms.items() if buckets[-1][1]}
-    assert any("duration" in name for name in filled)
-    (skews,) = (buckets for name, buckets in filled.items() if "skew" in name)
-    assert len({count for _, count in skews} - {0}) >= 2
+    assert gateway.metric("sealwick_request_duration_seconds_count") == 4
+    assert gateway.metric("sealwick_upstream_duration_seconds_count") == 3
+    assert gateway.metric("sealwick_clock_skew_seconds_count") == 4
+    assert gateway.metric("sealwick_clock_skew_seconds_sum") == 1200
 
 
 def test_labels_never_come_from_client_text(launch, key):
@@ -59,13 +57,11 @@ def test_the_access_log_has_a_line_for_each_request(launch, version, key):
     gateway.access_log(1)
     refused = gateway.refuses(Request("GET", '/"quoted"\\%0'), "signature_missing")
     first, second = gateway.access_log(2)
-    assert {seen.header("x-request-id"), "PUT", "/files/7", 200, "all", "partner"} <= set(map(hashable, first.values()))
-    expected = {refused.json()["request_id"], '/"quoted"\\%0', 403, "signature_missing"}
-    assert expected <= set(map(hashable, second.values()))
-
-
-def hashable(value):
-    return json.dumps(value) if isinstance(value, dict | list) else value
+    expected = {"request_id": seen.header("x-request-id"), "client": "127.0.0.1", "method": "PUT", "path": "/files/7"}
+    expected |= {"route": "all", "status": 200, "outcome": "forwarded", "key": "partner", "bytes_in": 1, "bytes_out": 2}
+    assert expected.items() <= first.items()
+    expected = {"request_id": refused.json()["request_id"], "path": '/"quoted"\\%0', "outcome": "signature_missing"}
+    assert expected.items() <= second.items()
 
 
 def test_no_log_holds_a_secret(launch, version, provider):

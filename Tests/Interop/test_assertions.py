@@ -119,4 +119,5 @@ def test_removing_the_test_root_refuses_its_devices(launch_attested, app_attest,
     app = App(gateway, AppleDevice(apple_root)).enrol()
     gateway.forwards(app.sign())
     gateway.reload(app_attest={"app_ids": app_attest["app_ids"]})
-    assert [gateway.send(app.sign(request)).status for request in (Request(), DEVICE_LEVEL)] == [403, 403]
+    for request in (Request(), DEVICE_LEVEL):
+        gateway.refuses(app.sign(request), "device_unattested")

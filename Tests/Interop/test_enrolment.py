@@ -82,7 +82,7 @@ def test_enrolment_is_signed_by_the_new_key(gateway, apple_root):
     gateway.refuses(sign(request, Key(id=app.id)), "signature_invalid")
     gateway.refuses(sign(request, app.key, created=1), "signature_stale")
     gateway.refuses(sign(request, app.key).changed(body=request.body + b" "), "digest_mismatch")
-    assert gateway.send(sign(request, app.key, keyid="another-name")).status in (400, 403)
+    gateway.refuses(sign(request, app.key, keyid="another-name"), "signature_invalid")
     gateway.refuses(app.sign(), "key_unknown")
 
 
@@ -178,5 +178,4 @@ def test_devices_challenges_and_counters_survive_kill_9(gateway, apple_root):
 def test_the_gateway_s_own_paths_never_reach_an_upstream(launch, version):
     gateway = launch({"signature": "off"})
     gateway.refuses(Request("GET", WELL_KNOWN + "nothing"), "route_unknown")
-    assert gateway.send(Request("GET", WELL_KNOWN + "devices")).status in (400, 404, 405)
-    assert gateway.upstream.requests == []
+    gateway.refuses(Request("GET", WELL_KNOWN + "devices"), "route_unknown")

@@ -77,10 +77,10 @@ def test_a_replaced_key_overlaps_for_a_day(gateway, app, alg):
     for key in (old, old_issued, app.key, new_issued):
         assert gateway.forwards(app.sign(key=key)).header("sealwick-device") == app.id
     repeated = gateway.send(app.rotation(app.key, old))
-    assert repeated.status in (200, 201)
+    assert repeated.outcome == 201
     assert repeated.json()["key_id"] == app.key.id
     for request in (app.key_request(old), app.rotation(Key(), old), app.sign(LEAVE, old)):
-        assert gateway.send(request).outcome in ("key_not_allowed", "key_expired")
+        gateway.refuses(request, "key_not_allowed")
     gateway.advance(2)
     for key in (old, old_issued):
         gateway.refuses(app.sign(key=key), "key_expired")
@@ -90,9 +90,9 @@ def test_a_replaced_key_overlaps_for_a_day(gateway, app, alg):
 
 def test_rotation_needs_a_proof_from_a_key_that_nobody_has(gateway, app):
     new, other = Key(), App(gateway).enrol()
-    assert gateway.send(app.rotation(new, prover=Key())).outcome in ("signature_invalid", "bad_request")
+    gateway.refuses(app.rotation(new, prover=Key()), "signature_invalid")
     gateway.refuses(app.sign(key=new), "key_unknown")
-    assert gateway.send(app.rotation(other.key)).status in (400, 403)
+    gateway.refuses(app.rotation(other.key), "key_not_allowed")
     assert gateway.forwards(other.sign()).header("sealwick-device") == other.id
 
 
@@ -100,7 +100,7 @@ def test_a_replaced_key_cannot_enrol_again(gateway, app, apple_root):
     old = app.rotate()
     usurper = App(gateway, AppleDevice(apple_root))
     usurper.key = old
-    assert gateway.send(usurper.enrolment()).status == 403
+    gateway.refuses(usurper.enrolment(), "key_not_allowed")
     app.enrol(200)
 
 

@@ -78,3 +78,8 @@ def test_the_default_limit_only_reports_in_monitor_beside_a_route_s_own(launch):
     app = App(gateway).enrol()
     for _ in range(4):
         gateway.forwards(app.sign())
+
+
+def test_a_replay_counts_against_its_key_because_that_limit_comes_first(launch, key):
+    gateway, request = launch({"rate_limit": TWO | {"per": "device"}}), sign(Request(), key)
+    assert [gateway.send(request).outcome for _ in range(3)] == [200, "replayed", "rate_limited"]

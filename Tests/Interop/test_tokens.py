@@ -108,7 +108,7 @@ def test_tokens_that_choose_their_own_check(launch_guarded, version, provider):
         gateway.refuses(bearer(token), "token_invalid")
     good = compose(header, claims, issuer.sign)
     twice = Request(headers=[("Authorization", f"Bearer {good}"), ("Authorization", "Bearer other")])
-    assert gateway.send(twice).status in (400, 401)
+    gateway.refuses(twice, "token_invalid")
     gateway.refuses(Request(headers={"Authorization": "Basic YTpi"}), "token_missing")
     gateway.forwards(Request(headers={"Authorization": f"bearer {good}"}))
 

@@ -94,7 +94,7 @@ def test_canonical_forms_are_opt_in(launch, key):
 
     gateway.forwards(normalised("/c"))
     gateway.refuses(normalised("/exact"), "signature_invalid")
-    assert gateway.send(normalised("/c", b'{"b":2,"a":"x/y","b":1}')).status in (400, 403)
+    gateway.refuses(normalised("/c", b'{"b":2,"a":"x/y","b":1}'), "signature_invalid")
 
 
 def test_an_assertion_covers_the_signed_text(launch, app_attest, apple_root):
