@@ -82,7 +82,7 @@ def test_a_bad_file_changes_nothing_and_is_reported(launch, mistake):
     event = gateway.reload("reload_failed", routes=[ROOT], **mistake)
     assert "sealwick.yaml:" in event["message"]
     assert outcome(gateway) == 200
-    assert gateway.metric("sealwick_reloads_total", outcome="failed") == 1
+    assert gateway.metric("sealwick_reloads_total", result="failure") == 1
 
 
 def test_the_reload_command_reports_the_result(launch):
