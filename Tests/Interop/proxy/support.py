@@ -12,6 +12,7 @@ from harness.messages import read_fields
 from harness.waiting import PATIENCE
 
 MIB = 1 << 20
+DROPPED = "sealwick_connections_dropped_total"
 OPEN = {"signature": "off"}
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok"
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"

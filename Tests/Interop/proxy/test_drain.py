@@ -80,7 +80,10 @@ def test_idle_connections_do_not_hold_up_the_exit(launch, version):
     gateway = launch(OPEN, drain={"timeout": "1h"})
     with gateway.connect() as client:
         assert client.send(Request()).outcome == 200
-        assert gateway.stop() == 0
+        gateway.process.terminate()
+        while client.socket.recv(4096):
+            pass
+    assert gateway.wait() == 0
 
 
 def test_the_deadline_ends_a_request_that_never_finishes(launch, gate):

@@ -5,7 +5,7 @@ from harness import HTTP2, Request, assert_refused
 from hyperframe import frame
 
 from .frames import CANCEL, ENHANCE_YOUR_CALM, PROTOCOL_ERROR, REFUSED_STREAM, Frames
-from .support import OPEN, outcome
+from .support import DROPPED, OPEN, outcome
 
 FEW = {"rate": "1/h", "burst": 20}
 FLOODS = {
@@ -14,7 +14,7 @@ FLOODS = {
     "priority": lambda client: [frame.PriorityFrame(99, depends_on=0)],
     "empty-data": lambda client: [frame.DataFrame(1)],
     "reset": lambda client: [client.head(Request("GET", "/held")), frame.RstStreamFrame(client.stream, CANCEL)],
-    "provoked-reset": lambda client: [client.head(Request(headers={"connection": "close"}))],
+    "provoked-reset": lambda client: [client.head(Request(headers={"x": " padded"}))],
 }
 
 
@@ -28,6 +28,7 @@ def test_a_few_cheap_frames_pass_and_a_flood_ends_that_connection_alone(launch, 
         client.write(*(each for _ in range(30) for each in FLOODS[kind](client)))
         assert client.read_until_closed() == ENHANCE_YOUR_CALM
         assert bystander.send(Request()).outcome == 200
+    gateway.expect_metric(DROPPED, 1, reason="http2_flood")
 
 
 @pytest.mark.parametrize("filler", [b"", b"\x00\x01a\x01b" * 3000], ids=["empty", "full"])
@@ -71,3 +72,9 @@ def test_a_stream_that_is_not_read_holds_up_no_other(launch, nginx):
         client.write(client.head(Request("GET", "/large")))
         client.receive_next(frame.DataFrame)
         assert client.send(Request("GET", "/small")).body == b"ok"
+
+
+def test_a_malformed_request_is_counted(launch):
+    gateway = launch(OPEN)
+    assert outcome(gateway, Request(headers={"connection": "close"}), version=Frames) == "closed"
+    gateway.expect_metric("sealwick_requests_total", 1, outcome="bad_request")

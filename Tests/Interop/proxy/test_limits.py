@@ -14,7 +14,7 @@ from harness.waiting import PATIENCE
 from hyperframe.frame import SettingsFrame
 
 from .frames import NO_ERROR, Frames
-from .support import CHUNKED, MIB, OPEN, chunk, open_files, outcome
+from .support import CHUNKED, DROPPED, MIB, OPEN, chunk, open_files, outcome
 
 PLAIN = [{"address": "127.0.0.1:0", "plain": True}]
 
@@ -33,7 +33,7 @@ def test_connections_beyond_the_limit_are_shed_until_one_closes(launch, cleanup)
     clients = [cleanup(gateway.connect()) for _ in range(4)]
     assert outcome(gateway) == "closed"
     assert {client.send(Request()).outcome for client in clients} == {200}
-    assert gateway.admin("/healthz").status == 200
+    gateway.expect_metric(DROPPED, 1, reason="connections")
     clients[0].close()
     eventually(lambda: outcome(gateway) == 200, "room for a connection")
 
@@ -42,6 +42,7 @@ def test_one_address_cannot_take_every_connection(launch, cleanup):
     gateway = launch(OPEN, limits={"connections_per_address": 2})
     clients = [cleanup(gateway.connect()) for _ in range(2)]
     assert [outcome(gateway), outcome(gateway, source="127.0.0.2")] == ["closed", 200]
+    gateway.expect_metric(DROPPED, 1, reason="connections_per_address")
     clients[0].close()
     eventually(lambda: outcome(gateway) == 200, "room for a connection")
 
@@ -71,6 +72,7 @@ def test_a_handshake_that_stalls_is_closed(launch, sent, options):
     )
     with HTTP1(gateway.port, preamble=sent) as client:
         assert client.is_closed()
+    gateway.expect_metric(DROPPED, 1, reason="head_timeout")
 
 
 def test_a_head_that_trickles_times_out(launch):
@@ -78,6 +80,12 @@ def test_a_head_that_trickles_times_out(launch):
     with HTTP1(gateway.port) as client:
         drip(client, bytes(Request(headers={"X": "x" * 700})))
         assert_refused(client.read(), "timeout")
+        assert client.is_closed()
+
+
+def test_an_empty_line_after_a_request_starts_no_head(launch):
+    with launch(OPEN, limits={"head_timeout": "500ms", "idle_timeout": "1s"}).connect() as client:
+        assert client.send(bytes(Request("POST", body=b"{}")) + b"\r\n").outcome == 200
         assert client.is_closed()
 
 
@@ -125,6 +133,7 @@ def test_a_client_that_stops_reading_is_cut_off(scripted, reader):
             client.write(SettingsFrame(settings={SettingsFrame.INITIAL_WINDOW_SIZE: 1 << 30}))
         client.write(Request() if reader == "http1" else client.head(Request()))
         assert cut_off.wait(PATIENCE)
+    eventually(lambda: gateway.metric(DROPPED, reason="write_timeout"), "the drop to be counted")
 
 
 def test_an_answer_that_stalls_is_cut_off(scripted, version):
@@ -150,17 +159,18 @@ def test_idle_connections_are_closed_but_not_busy_ones(launch, gate):
         assert busy2.read_until_closed() == NO_ERROR
 
 
-def test_running_out_of_descriptors_sheds_load_and_recovers(launch):
-    gateway = launch(OPEN, workers=1)
+def test_running_out_of_descriptors_sheds_load_and_recovers(launch, upstream):
+    gateway = launch(OPEN, workers=1, upstreams={"api": {"servers": [upstream.url], "eject": {"after": 1}}})
     with gateway.connect() as earlier:
         limit = max(int(link.name) for link in open_files(gateway)) + 20
         resource.prlimit(gateway.process.pid, resource.RLIMIT_NOFILE, (limit, limit))
         with contextlib.ExitStack() as stack:
             crowd = [stack.enter_context(socket.create_connection(("127.0.0.1", gateway.port))) for _ in range(limit)]
             assert select.select(crowd[-1:], [], [], PATIENCE)[0] and crowd[-1].recv(1) == b""
-            assert earlier.send(Request()).outcome in ("overloaded", "upstream_failed")
+            assert_refused(earlier.send(Request()), "overloaded")
         eventually(lambda: outcome(gateway) == 200, "service to resume")
         assert earlier.send(Request()).outcome == 200
+    assert gateway.metric("sealwick_upstream_up") == 1 and gateway.metric(DROPPED, reason="descriptors") > 0
 
 
 def test_a_blocked_log_pipe_drops_and_counts_lines_and_blocks_nothing(launch):

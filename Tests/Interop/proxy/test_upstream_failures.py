@@ -1,6 +1,8 @@
 """Balancing, health, and what is and is not sent again."""
 
+import os
 import random
+import signal
 import socket
 import ssl
 import time
@@ -99,6 +101,41 @@ def test_connections_are_pooled_and_closed_ones_cause_no_502(launch, upstream, k
                 assert client.send(gateway.sign(Request("POST", body=b"{}"), key)).outcome == 200
             upstream.close_connections()
     assert (len(upstream.requests), len(upstream.connections)) == (60, 30)
+
+
+@pytest.mark.parametrize("is_secure", [False, True], ids=["plain", "tls"])
+def test_a_post_that_crosses_the_close_of_its_connection_goes_out_again(
+    launch, key, authority, tmp_path, cleanup, is_secure
+):
+    server = cleanup(Recorder(context=authority.server_context(tmp_path) if is_secure else None))
+    gateway = launch(upstreams=pool(server, **{"ca": "ca.pem"} if is_secure else {}), workers=1)
+    with gateway.connect() as client:
+        assert client.send(gateway.sign(Request(), key)).outcome == 200
+        # Stopped, the gateway learns of the request first and of the close second.
+        gateway.process.send_signal(signal.SIGSTOP)
+        os.waitpid(gateway.process.pid, os.WUNTRACED)
+        client.write(gateway.sign(Request("POST", "/pay", body=b"{}"), key))
+        server.close_connections()
+        eventually(lambda: server.connections[0].fileno() < 0, "the server to close")
+        gateway.process.send_signal(signal.SIGCONT)
+        assert client.read().outcome == 200
+    assert seen([server], "/pay") == 1
+
+
+def test_an_http2_server_that_retires_its_connections_fails_no_post(launch, nginx, key, cleanup):
+    origin = nginx("http2 on; keepalive_requests 20; return 200 ok;")
+    load = cleanup(Load(launch(upstreams=pool(origin, protocol="http2")), key, clients=8))
+    load.wait_for(400)
+    assert load.finish().keys() == {200}
+    eventually(lambda: len(origin.access_log()) >= len(load.outcomes), "the log")
+    assert sorted(line.split()[6] for line in origin.access_log()) == sorted(load.outcomes)
+
+
+def test_a_post_whose_http2_stream_is_reset_is_not_sent_again(launch, nginx):
+    origins = [nginx("http2 on; return 444;") for _ in range(2)]
+    gateway = launch(OPEN, upstreams=pool(*origins, protocol="http2"))
+    assert_refused(gateway.send(Request("POST")), "upstream_failed")
+    assert len(eventually(lambda: origins[0].access_log() + origins[1].access_log(), "the log")) == 1
 
 
 def test_nginx_closing_idle_connections_at_any_moment_causes_no_502(launch, nginx):
