@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import socket
 import threading
 from pathlib import Path
@@ -74,6 +75,17 @@ def curl_command(gateway, target, *options):
     command = [tool("curl"), "-q", "-sS", "--noproxy", "*", "--cacert", gateway.ca_file, "--max-time", "100"]
     command += ["--http2" if gateway.version.alpn == "h2" else "--http1.1", *options]
     return [*command, "--connect-to", f"::127.0.0.1:{gateway.port}", f"https://{HOST}{target}"]
+
+
+@contextlib.contextmanager
+def frozen(gateway):
+    """Stops the process, so that it learns of all that happens meanwhile in one turn, in order."""
+    gateway.process.send_signal(signal.SIGSTOP)
+    os.waitpid(gateway.process.pid, os.WUNTRACED)
+    try:
+        yield
+    finally:
+        gateway.process.send_signal(signal.SIGCONT)
 
 
 def peak_memory(gateway):

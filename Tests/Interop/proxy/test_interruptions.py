@@ -1,7 +1,6 @@
 """Requests that break off at any point, on either side and during reloads, must leave nothing behind."""
 
 import contextlib
-import os
 import random
 import socket
 import struct
@@ -15,7 +14,6 @@ from hyperframe import frame
 from .frames import CANCEL, Frames
 from .support import OPEN, open_files, outcome, spooled_files
 
-ROUNDS = int(os.environ.get("SEALWICK_ROUNDS", 60))
 SITE = """http2 on; keepalive_requests 7;
     location ~ /drop$ { return 444; }
     location ~ /small$ { return 200 ok; }
@@ -67,7 +65,7 @@ def test_interrupted_requests_leave_no_descriptor_or_quota_behind(launch, nginx,
     gateway = launch({}, OPEN | {"path": "/open"}, upstreams=upstreams(100), limits={"body_memory": "4KiB"})
     before = sockets()
     with ThreadPoolExecutor(6) as clients:
-        for number, _ in enumerate(clients.map(lambda seed: interrupt(gateway, key, seed), range(6 * ROUNDS))):
+        for number, _ in enumerate(clients.map(lambda seed: interrupt(gateway, key, seed), range(360))):
             if number % 40 == 0:
                 gateway.reload(upstreams=upstreams(101 + number // 40 % 2))
     eventually(lambda: sockets() == before and not spooled_files(gateway), "every descriptor to close")

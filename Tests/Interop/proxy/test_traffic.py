@@ -10,7 +10,7 @@ from harness.waiting import PATIENCE
 from hyperframe.frame import RstStreamFrame
 
 from .frames import CANCEL, Frames
-from .support import CHUNKED, MIB, OK, OPEN, chunk, curl_command, outcome
+from .support import CHUNKED, MIB, OK, OPEN, chunk, curl_command, frozen, outcome
 
 FILE = random.Random(1).randbytes(300_000)
 
@@ -180,6 +180,16 @@ def test_a_client_that_goes_away_frees_its_upstream_connection(scripted, cleanup
     else:
         client.close()
     assert progress.get(timeout=PATIENCE) == "closed"
+
+
+def test_a_client_that_pipelines_and_leaves_at_once_holds_nothing(launch, gate):
+    gateway = launch(OPEN)
+    with gateway.connect() as client:
+        assert client.send(Request()).outcome == 200
+        with frozen(gateway):
+            client.write(bytes(Request("GET", "/held")) * 2)
+            client.close()
+    eventually(lambda: gateway.metric("sealwick_connections") == 0, "the connection to close")
 
 
 def test_an_upload_that_breaks_off_never_looks_whole(launch, upstream):

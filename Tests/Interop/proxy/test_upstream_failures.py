@@ -1,8 +1,6 @@
 """Balancing, health, and what is and is not sent again."""
 
-import os
 import random
-import signal
 import socket
 import ssl
 import time
@@ -12,7 +10,7 @@ from harness import Recorder, Request, Response, assert_refused, eventually, fre
 from harness.clients import StreamReset
 
 from .load import Load
-from .support import CHUNKED, OPEN, Gate, chunk, outcome
+from .support import CHUNKED, OPEN, Gate, chunk, frozen, outcome
 
 
 @pytest.fixture
@@ -111,13 +109,10 @@ def test_a_post_that_crosses_the_close_of_its_connection_goes_out_again(
     gateway = launch(upstreams=pool(server, **{"ca": "ca.pem"} if is_secure else {}), workers=1)
     with gateway.connect() as client:
         assert client.send(gateway.sign(Request(), key)).outcome == 200
-        # Stopped, the gateway learns of the request first and of the close second.
-        gateway.process.send_signal(signal.SIGSTOP)
-        os.waitpid(gateway.process.pid, os.WUNTRACED)
-        client.write(gateway.sign(Request("POST", "/pay", body=b"{}"), key))
-        server.close_connections()
-        eventually(lambda: server.connections[0].fileno() < 0, "the server to close")
-        gateway.process.send_signal(signal.SIGCONT)
+        with frozen(gateway):
+            client.write(gateway.sign(Request("POST", "/pay", body=b"{}"), key))
+            server.close_connections()
+            eventually(lambda: server.connections[0].fileno() < 0, "the server to close")
         assert client.read().outcome == 200
     assert seen([server], "/pay") == 1
 
