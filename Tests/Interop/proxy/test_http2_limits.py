@@ -65,6 +65,13 @@ def test_a_stream_beyond_the_limit_is_refused(launch, gate):
         assert {client.receive_next(frame.HeadersFrame).stream_id for _ in range(2)} == {1, 3}
 
 
+def test_a_client_that_knows_the_stream_limit_and_breaks_it_loses_its_connection(launch, gate):
+    with launch(OPEN, limits={"streams": 2}).connect(Frames) as client:
+        client.receive_next(frame.SettingsFrame)
+        client.write(*(client.head(Request("GET", "/held")) for _ in range(3)))
+        assert client.read_until_closed() == PROTOCOL_ERROR
+
+
 def test_a_stream_that_is_not_read_holds_up_no_other(launch, nginx):
     origin = nginx("location /small { return 200 ok; }")
     (origin.root / "large").write_bytes(bytes(8 << 20))

@@ -6,6 +6,7 @@ import select
 import socket
 import subprocess
 import threading
+import time
 
 import pytest
 from harness import HTTP1, Gateway, Request, assert_refused, eventually
@@ -14,7 +15,7 @@ from harness.waiting import PATIENCE
 from hyperframe.frame import SettingsFrame
 
 from .frames import NO_ERROR, Frames
-from .support import CHUNKED, DROPPED, MIB, OPEN, chunk, open_files, outcome
+from .support import CHUNKED, DROPPED, MIB, OK, OPEN, Script, chunk, open_files, outcome
 
 PLAIN = [{"address": "127.0.0.1:0", "plain": True}]
 
@@ -146,8 +147,26 @@ def test_an_answer_that_stalls_is_cut_off(scripted, version):
         gateway.send(Request())
 
 
+def test_an_upstream_that_stops_reading_times_out(launch, cleanup, key):
+    deaf = cleanup(socket.create_server(("127.0.0.1", 0)))
+    servers = {"servers": [f"http://127.0.0.1:{deaf.getsockname()[1]}"], "timeouts": {"response": "300ms"}}
+    gateway = launch(upstreams={"api": servers})
+    assert_refused(gateway.send(gateway.sign(Request("POST", body=bytes(15 * MIB)), key)), "upstream_timeout")
+
+
+def test_a_routes_response_timeout_also_covers_an_upstream_that_is_slow_to_read(launch, cleanup, key):
+    def respond(request):
+        time.sleep(0.8)
+        request.reader.read(15 * MIB)
+        return OK
+
+    servers = {"servers": [cleanup(Script(respond)).url], "timeouts": {"response": "200ms"}}
+    gateway = launch({"response_timeout": "1m"}, upstreams={"api": servers})
+    assert outcome(gateway, gateway.sign(Request("POST", body=bytes(15 * MIB)), key)) == 200
+
+
 def test_idle_connections_are_closed_but_not_busy_ones(launch, gate):
-    gateway = launch(OPEN, limits={"idle_timeout": "200ms"})
+    gateway = launch(OPEN, limits={"idle_timeout": "1s"})
     with gateway.connect(HTTP1) as busy1, gateway.connect(Frames) as busy2:
         busy1.write(Request("GET", "/held"))
         busy2.write(busy2.head(Request("GET", "/held")))

@@ -94,6 +94,14 @@ def test_a_plain_listener_checks_signatures_behind_nginx(launch, nginx, authorit
     assert (upstream.last.header("x-forwarded-proto"), upstream.last.host) == ("https", HOST)
 
 
+def test_a_plain_listener_takes_both_versions_after_a_proxy_header(launch, upstream, version):
+    listen = [{"address": "127.0.0.1:0", "plain": True, "proxy_protocol": True}]
+    gateway = launch(OPEN, listen=listen, trusted_proxies=["127.0.0.1"])
+    with version(gateway.port, preamble=PROXY_V1) as client:
+        assert client.send(Request()).outcome == 200
+    assert upstream.last.header("x-forwarded-for") == "192.0.2.7"
+
+
 @pytest.fixture
 def balanced(launch):
     limit = {"rate_limit": {"per": "address", "rate": "1/h"}}

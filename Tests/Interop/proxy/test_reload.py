@@ -85,6 +85,32 @@ def test_a_bad_file_changes_nothing_and_is_reported(launch, mistake):
     assert gateway.metric("sealwick_reloads_total", result="failure") == 1
 
 
+@pytest.mark.parametrize("change", [{"workers": 1}, {"state_dir": "elsewhere"}, {"admin": None}], ids=str)
+def test_a_setting_that_needs_a_restart_is_refused(launch, change):
+    gateway = launch(OPEN)
+    message = gateway.reload("reload_failed", **change)["message"]
+    assert f"`{next(iter(change))}`" in message and "restart" in message
+    assert gateway.metric("sealwick_last_reload_successful") == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "cause"),
+    [
+        ("sealwick.yaml", lambda text: text.replace("\n  ", "\n\t", 1), "tab"),
+        ("server.pem", lambda text: text[:200], "damaged"),
+        ("server.pem", lambda text: text.replace("\n", " "), "BEGIN CERTIFICATE"),
+        ("server.key", lambda text: text[:100], "private key"),
+    ],
+    ids=["indent", "cut-certificate", "one-line", "cut-key"],
+)
+def test_a_damaged_file_gets_a_message_that_names_the_cause(launch, name, damage, cause):
+    gateway = launch(OPEN)
+    path = gateway.folder / name
+    path.write_text(damage(path.read_text()))
+    assert cause in gateway.reload("reload_failed")["message"]
+    assert outcome(gateway) == 200
+
+
 def test_the_reload_command_reports_the_result(launch):
     gateway = launch(OPEN)
     gateway.configure(routes=[ROOT])

@@ -50,6 +50,8 @@ def test_a_client_certificate_is_presented(launch, secure_nginx, authority, tmp_
     chain, key = authority.issue(tmp_path, "client", ["gateway.test"])
     gateway.reload(upstreams=trusting(origin, client_certificate=chain, client_key=key))
     assert gateway.send(Request()).body == b"CN=gateway.test"
+    authority.issue(tmp_path, "client", ["renewed.test"])
+    eventually(lambda: gateway.send(Request()).body == b"CN=renewed.test", "the renewed certificate")
 
 
 def test_a_unix_socket(launch, nginx, tmp_path):
