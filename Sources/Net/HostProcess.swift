@@ -7,7 +7,7 @@ package enum HostProcess {
   package static var coreCount: Int {
     var mask = [UInt64](repeating: 0, count: 64)
     let allowed =
-      linux_sched_getaffinity(0, mask.count * 8, &mask) == 0 ? mask.reduce(0) { $0 + $1.nonzeroBitCount } : 1
+      linux_sched_getaffinity(0, UInt(mask.count * 8), &mask) == 0 ? mask.reduce(0) { $0 + $1.nonzeroBitCount } : 1
     let quota = readSmallFile("/sys/fs/cgroup/cpu.max").split(whereSeparator: \.isWhitespace).compactMap { Int($0) }
     guard quota.count == 2, quota[1] > 0 else { return max(allowed, 1) }
     return max(min(allowed, (quota[0] + quota[1] - 1) / quota[1]), 1)

@@ -112,6 +112,6 @@ enum Socket {
 
   static func unacknowledgedBytes(of descriptor: Int32) -> Int? {
     var count: Int32 = 0
-    return linux_unacknowledged_bytes(descriptor, &count) == 0 ? Int(count) : nil
+    return ioctl(descriptor, UInt(SIOCOUTQ), &count) == 0 ? Int(count) : nil
   }
 }

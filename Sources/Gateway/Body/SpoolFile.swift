@@ -82,7 +82,7 @@ final class SpoolFile: @unchecked Sendable {
 
   private func create() throws(SystemError) -> Int32 {
     mkdir(directory, 0o700)
-    let unnamed = open(directory, LINUX_O_TMPFILE | O_RDWR | O_CLOEXEC, 0o600)
+    let unnamed = open(directory, LINUX_O_TMPFILE_FLAG | O_DIRECTORY | O_RDWR | O_CLOEXEC, 0o600)
     guard unnamed < 0 else { return unnamed }
     // Some file systems lack O_TMPFILE.
     var name = Array((directory + "/body-XXXXXX").utf8CString)
