@@ -18,8 +18,7 @@ extension Connection {
 
   /// One `recv` a turn. A short read has emptied the socket, so none is spent on `EAGAIN`.
   func readInput() {
-    if state.isPaused, state.peerHungUp, endsOnHangUp { return reportEnd(.closed) }
-    guard wantsInput, !state.unreadIsCiphertext else { return }
+    guard wantsInput, !state.unreadIsCiphertext else { return reportHangUpIfPaused() }
     var received = ByteBuffer()
     swap(&received, &loop.received)
     var (count, code): (Int, Int32) = (0, 0)
@@ -41,7 +40,13 @@ extension Connection {
     readAgainLater()
   }
 
+  /// No further event would come for it.
+  private func reportHangUpIfPaused() {
+    if state.isPaused, state.peerHungUp, endsOnHangUp { reportEnd(.closed) }
+  }
+
   func readAgainLater() {
+    reportHangUpIfPaused()
     guard wantsInput, !state.isQueuedForNextTurn else { return }
     state.isQueuedForNextTurn = true
     loop.serviceNextTurn(self)

@@ -139,6 +139,14 @@ package final class Connection: TimerTarget {
     whenClosed.take()?()
   }
 
+  /// Closes with a reset, by which the peer can tell that what it got is not whole.
+  package func reset() {
+    guard state.phase != .closed else { return }
+    var option = linger(l_onoff: 1, l_linger: 0)
+    setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &option, socklen_t(MemoryLayout<linger>.size))
+    close()
+  }
+
   /// Runs once the descriptor is closed, which after `finish` may be long after the delegate has let go.
   package var whenClosed: (() -> Void)?
 
@@ -149,6 +157,7 @@ package final class Connection: TimerTarget {
     encryptOutput()
     tls?.sendCloseNotify(into: &ciphertext)
     (state.phase, state.shouldLinger, state.isPaused, delegate) = (.finishing, lingering, false, nil)
+    timer.start(milliseconds: writeTimeoutMilliseconds, for: self)
     queue()
   }
 
@@ -158,7 +167,7 @@ package final class Connection: TimerTarget {
 
   func fail(_ reason: String) {
     let listener = delegate
-    close()
+    if state.phase == .open || state.phase == .finishing { reset() } else { close() }
     listener?.connectionFailed(reason)
   }
 

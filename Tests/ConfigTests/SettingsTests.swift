@@ -159,13 +159,13 @@ struct SettingsTests {
     #expect(signature.withBytes { configuration.keys[1].key.verify(signature: $0, message: "hi") })
     #expect(configuration.appAttest?.settings.environment == .production)
     #expect(configuration.appAttest?.settings.testRoot == nil)
-    #expect(configuration.tokens?.settings == TokenSettings(issuer: "me", audience: "you"))
+    #expect(configuration.tokens?.settings == TokenSettings(issuer: "me", audiences: ["you"]))
   }
 
   @Test func tokens() throws {
     let configuration = try fixture.load(
       """
-      tokens: {issuer: a, audience: [b], jwks: 'https://a/k', ca: /ca, bind: on, max_lifetime: 60m, refresh_every: 9}
+      tokens: {issuer: a, audience: [b, c], jwks: 'https://a/k', ca: /ca, bind: on, max_lifetime: 60m, refresh_every: 9}
       routes:
         - {path: /a, upstream: api, signature: off}
         - {path: /b, upstream: api, signature: monitor}
@@ -175,7 +175,7 @@ struct SettingsTests {
         - {path: /f, upstream: api, token: false}
       """)
     let (tokens, place) = (try #require(configuration.tokens), configuration.routes[0].location)
-    #expect(tokens.settings == TokenSettings(issuer: "a", audience: "b", maxLifetime: 3600, bind: true))
+    #expect(tokens.settings == TokenSettings(issuer: "a", audiences: ["b", "c"], maxLifetime: 3600, bind: true))
     #expect(tokens.jwks == .url(Located("https://a/k", at: place), ca: Located("/ca", at: place)))
     #expect(tokens.refreshEvery.seconds == 9)
     #expect(configuration.routes.map(\.token.mode) == [.off, .monitor, .optional, .optional, .enforce, .off])

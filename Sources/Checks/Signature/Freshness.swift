@@ -5,6 +5,10 @@ package struct Freshness: Equatable, Sendable {
   /// How far ahead of the clock a signature may be dated and still have its nonce claimed.
   package static var claimableLead: Int { 24 * 3600 }
 
+  package static var ahead: Refusal {
+    Refusal(.signatureStale, "The signature is dated in the future. Compare your clock with server_time.")
+  }
+
   package private(set) var created: Int = 0
   package private(set) var expires: Int?
   /// The last second in which the route finds the signature fresh.
@@ -28,8 +32,7 @@ package struct Freshness: Equatable, Sendable {
 
   /// Call after the nonce has been claimed, or skipped.
   package func refuseIfAhead() throws(Refusal) {
-    guard isAhead else { return }
-    throw Refusal(.signatureStale, "The signature is dated in the future. Compare your clock with server_time.")
+    if isAhead { throw Self.ahead }
   }
 
   /// The last second in which any route could find the signature fresh, given the largest settings of all routes.

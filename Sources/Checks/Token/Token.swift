@@ -35,7 +35,8 @@ package enum Token {
     guard claims["iss"]?.isText(settings.issuer) == true else {
       throw Refusal(.tokenInvalid, "The token is from another issuer.")
     }
-    guard let audience = claims["aud"], (audience.items ?? [audience]).contains(where: { $0.isText(settings.audience) })
+    guard let audience = claims["aud"],
+      (audience.items ?? [audience]).contains(where: { settings.audiences.contains(where: $0.isText) })
     else { throw Refusal(.tokenInvalid, "The token is for another audience.") }
     let verified = try VerifiedToken(id: SHA256.hash(parts.signed), claims: claims, maxLifetime: settings.maxLifetime)
     try verified.checkTime(now: now)

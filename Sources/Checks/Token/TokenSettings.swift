@@ -4,15 +4,16 @@ package struct TokenSettings: Equatable, Sendable {
   package static let leeway: Int = 30
 
   package var issuer: String
-  package var audience: String
+  /// A token must be for at least one of them.
+  package var audiences: [String]
   /// The longest that a token may live, in seconds.
   package var maxLifetime: Int?
   /// Whether a token belongs to the first device that signs a request with it.
   package var bind: Bool
 
-  package init(issuer: String, audience: String, maxLifetime: Int? = nil, bind: Bool = false) {
+  package init(issuer: String, audiences: [String], maxLifetime: Int? = nil, bind: Bool = false) {
     self.issuer = issuer
-    self.audience = audience
+    self.audiences = audiences
     self.maxLifetime = maxLifetime
     self.bind = bind
   }

@@ -5,12 +5,9 @@ extension Tokens {
     let section = try setting.section(["issuer", "audience", "jwks", "ca", "refresh_every", "bind", "max_lifetime"])
     let audience = try section.require("audience", example: "api.example.com")
     let audiences = try audience.list { try $0.text() }
-    guard audiences.count == 1 else {
-      throw audience.error("several audiences are not built in this version; name one")
-    }
     settings = TokenSettings(
       issuer: try section.require("issuer", example: "https://login.example.com").text(),
-      audience: audiences[0],
+      audiences: audiences,
       maxLifetime: try section["max_lifetime"]?.unlessOff { try $0.wholeSeconds(.seconds(1) ... .days(3650)) },
       bind: try section["bind"]?.flag() ?? false)
     jwks = try KeySource(section)

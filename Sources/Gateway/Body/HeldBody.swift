@@ -50,16 +50,21 @@ final class HeldBody {
   func keepInMemory(upTo size: Int) { state.memoryFloor = size }
 
   func append(_ content: Bytes) {
-    guard !appendInMemory(content, limit: max(worker.plan.limits.bodyMemory, state.memoryFloor)) else { return }
+    let (limit, total) = (max(worker.plan.limits.bodyMemory, state.memoryFloor), worker.plan.limits.bodyMemoryTotal)
+    guard !appendInMemory(content, limit: limit, totalLimit: total) else { return }
     memory.append(content)
     state.count += content.count
     if state.count <= state.memoryFloor { state.isOutOfRoom = true } else { writeToSpool() }
   }
 
-  /// Appends only if the body then still fits in memory.
-  func appendInMemory(_ content: Bytes, limit: Int) -> Bool {
+  /// Keeps a copy of what is streamed, if it fits. Copies leave half of the memory to bodies that must be checked.
+  func keepCopy(of content: Bytes, limit: Int) -> Bool {
+    appendInMemory(content, limit: limit, totalLimit: worker.plan.limits.bodyMemoryTotal / 2)
+  }
+
+  private func appendInMemory(_ content: Bytes, limit: Int, totalLimit: Int) -> Bool {
     guard spool == nil, !state.isOutOfRoom, state.count + content.count <= limit,
-      worker.shared.bodyMemory.take(content.count, limit: worker.plan.limits.bodyMemoryTotal)
+      worker.shared.bodyMemory.take(content.count, limit: totalLimit)
     else { return false }
     state.memoryTaken += content.count
     state.count += content.count

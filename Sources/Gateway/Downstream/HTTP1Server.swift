@@ -57,6 +57,8 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
     case .serving where !message.isRequestComplete && (!message.isBodyPaused || message.decoder.remaining == 0):
       return readBody(from: &bytes)
     case _ where bytes.isEmpty: return false
+    // Some clients end a body with an empty line, which starts no request (RFC 9112 section 2.2).
+    case .idle where bytes == "\r" || bytes == "\r\n": return false
     // A client that pipelines without reading must not make answers pile up.
     case .idle where !connection.isCongested, .readingHead: return readHead(from: &bytes)
     case .serving, .idle:
@@ -175,8 +177,7 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
 
   func abort() {
     exchange = nil
-    // Without framing, only the missing close_notify shows that the body is cut short.
-    if message.isCloseDelimited { connection.close() }
+    if message.isCloseDelimited { connection.reset() }
     close(lingering: !message.isRequestComplete)
   }
 

@@ -82,7 +82,7 @@ final class HTTP2Downstream: Downstream, HTTP2StreamObserver, TimerTarget {
   }
 
   private func outputProgressed(on server: HTTP2Server) {
-    server.lastProgress = worker.loop.now.uptimeMilliseconds
+    server.noteProgress()
     state.isTimed = false
     if stream.output.isEmpty, !stream.state.hasOutputEnded {
       state.waitingBytes = 0

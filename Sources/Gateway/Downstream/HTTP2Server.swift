@@ -15,12 +15,13 @@ final class HTTP2Server: ConnectionDelegate, HTTP2StreamSource, TimerTarget, Dra
   /// How many streams at once get a window wide enough for a fast upload.
   private static let wideStreamLimit: Int = 4
   private static let wideWindow: Int = 1 << 20
+  private static let queuedFrameLimit: Int = 1000
 
   let connection: Connection
   let session: HTTP2Session
   let peer: Peer
   /// When any stream last sent content.
-  var lastProgress: Int = 0
+  private(set) var lastProgress: Int = 0
   private unowned(unsafe) let worker: Worker
   private let timer: Timer
   private var phase: Phase = .awaitingPreface
@@ -56,6 +57,12 @@ final class HTTP2Server: ConnectionDelegate, HTTP2StreamSource, TimerTarget, Dra
     case .reset: return resets.spend(under: worker.plan.limits.http2Resets, now: now)
     case .control: return controlFrames.spend(under: worker.plan.limits.http2ControlFrames, now: now)
     }
+  }
+
+  /// gRPC clients send a PING for each answer, to measure the link, so content earns a control frame.
+  func noteProgress() {
+    lastProgress = worker.loop.now.uptimeMilliseconds
+    controlFrames.refund()
   }
 
   /// Returns whether the stream got a wide window, which it holds until it closes.
@@ -99,7 +106,7 @@ final class HTTP2Server: ConnectionDelegate, HTTP2StreamSource, TimerTarget, Dra
     if session.state.wasFlooded { worker.metrics.count(.flood) }
     if session.isFinished { return close(lingering: true) }
     // A client that sends without reading must not make frames pile up.
-    if connection.isCongested { connection.pauseReading() }
+    if session.queuedFrameCount > Self.queuedFrameLimit, connection.isCongested { connection.pauseReading() }
   }
 
   func outputDrained() {
@@ -149,9 +156,12 @@ final class HTTP2Server: ConnectionDelegate, HTTP2StreamSource, TimerTarget, Dra
 /// A token bucket, kept as the time at which it will be full again.
 private struct FrameAllowance {
   private var fullAt: Int = 0
+  private var cost: Int = 0
+
+  mutating func refund() { fullAt -= cost }
 
   mutating func spend(under rule: RateRule, now: Int) -> Bool {
-    let cost = max(min(rule.period, 86_400) * 1_000_000 / rule.rate, 1)
+    cost = max(min(rule.period, 86_400) * 1_000_000 / rule.rate, 1)
     fullAt = max(fullAt, now) + cost
     return (fullAt - now + cost - 1) / cost <= rule.burst
   }

@@ -75,10 +75,15 @@ extension Exchange {
     if state.wait == .body { advanceBody() } else { sendBody() }
   }
 
-  /// The framing is wrong, or the client is too slow.
+  /// The framing is wrong, or the client has stalled.
   func bodyBroke(_ refusal: Refusal) {
     if state.wait == .body { releaseClaim() }
     refuse(state.body.hasEnded ? .noRoomForBody : refusal)
+  }
+
+  func bodyTimedOut() {
+    // The deadline limits how long a body is held, so `monitor` stops holding it instead.
+    if now.uptimeMilliseconds >= state.body.deadline { cannotCheckBody(.slowBody) } else { bodyBroke(.slowBody) }
   }
 
   private func advanceBody() {

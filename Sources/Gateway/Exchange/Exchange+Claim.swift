@@ -15,9 +15,11 @@ extension Exchange {
       do { counter = try verifyAssertion(of: key) } catch { state.assertionRefusal = error }
     }
     guard rehearsal == nil else { return claimAnswered(.fresh(ClaimReceipt())) }
+    // The answer does not say which limit was hit, and in `monitor` only the route's own may refuse.
+    let hasDefaultLimit = key.kind != .fixed && (route.signature.mode != .monitor || route.deviceLimit == nil)
     let nonce = state.scheme == .xSignature ? xSignature.nonce : signature.nonce
     let claim = Claim(
-      key: key, defaultLimit: key.kind == .fixed ? nil : plan.deviceLimit, routeLimit: route.deviceLimit,
+      key: key, defaultLimit: hasDefaultLimit ? plan.deviceLimit : nil, routeLimit: route.deviceLimit,
       nonce: allowsRepeats ? nil : Claim.Nonce(nonce, created: freshness.created, expires: freshness.expires),
       counter: allowsRepeats || route.signature.maxAge != nil ? nil : counter)
     let answer = worker.store.claim(claim, now: now, waiter: self, ticket: ticket)
@@ -43,7 +45,7 @@ extension Exchange {
   }
 
   func claimAnswered(_ answer: ClaimAnswer) {
-    do { try freshness.refuseIfAhead() } catch { return signatureFailed(error) }
+    if freshness.isAhead { return refuseSignatureFromFuture(after: answer) }
     switch answer {
     case .fresh(let receipt):
       state.receipt = receipt
@@ -59,6 +61,16 @@ extension Exchange {
       guard tolerates(answer.refusal ?? .storeUnavailable, in: .nonce) else { return }
     }
     judgeAppAttest()
+  }
+
+  /// "Stale" tells the client to sign again, which is safe only if this copy can never be accepted later.
+  private func refuseSignatureFromFuture(after answer: ClaimAnswer) {
+    switch answer {
+    case .fresh, .replayed, .replayUnknown, .assertionReplayed: signatureFailed(Freshness.ahead)
+    case .rateLimited, .overloaded, .unavailable:
+      key = nil
+      if tolerates(answer.refusal ?? .storeUnavailable, in: .signature) { checkToken() }
+    }
   }
 
   private func nonceIsFresh() {

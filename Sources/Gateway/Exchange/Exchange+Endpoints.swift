@@ -41,7 +41,7 @@ extension Exchange {
     }
   }
 
-  func verifyEnrolmentSignature() {
+  func readEnrolment() {
     // A body that was changed on the way should be reported as that, not as a wrong key.
     do { try digest.finish() } catch {
       _ = tolerates(error, in: .digest)
@@ -54,11 +54,22 @@ extension Exchange {
       guard keyID.withBytes({ $0 == signature.keyID }) else {
         throw Refusal(.signatureInvalid, "Sign an enrolment with the key in its body, under that key's ID.")
       }
+      // Anyone can make a key, so none may hold a nonce for a day. Enrolling twice is harmless.
+      try freshness.refuseIfAhead()
       enrolment = request
-      verify(with: KeyRecord(fixedID: keyID, key: .publicKey(request.publicKey)))
     } catch {
-      signatureFailed(error)
+      return signatureFailed(error)
     }
+    findKey(.enrolling)
+  }
+
+  /// A key that is enrolled already signs as its device, so that the device's token is accepted.
+  func verifyEnrolmentSignature(stored: KeyRecord?) {
+    guard let offered = enrolment?.publicKey else { return signatureFailed(.keyUnknown) }
+    guard let stored, stored.kind == .device, case .publicKey(offered) = stored.key else {
+      return verify(with: KeyRecord(enrolling: offered))
+    }
+    verify(with: stored)
   }
 
   private func enrol() throws(Refusal) {

@@ -49,6 +49,8 @@ extension Exchange {
     request.fields.keep { field in
       switch field.known {
       case .other: return keepsUnknown(field.name, connectionOptions: options)
+      // A browser sends none with a preflight, and this one has not been checked.
+      case .authorization where state.isUncheckedPreflight: return false
       case .signature, .signatureInput: return keepsSignature
       case .host, .contentLength, .expect, .proxyAuthorization, .sealwickAssertion, .sealwickSealed: return false
       case .xRequestID: return keepsRequestID && !route.requestHeaders.drops(field.name)
@@ -81,12 +83,14 @@ extension Exchange {
     let isSigned = state.scheme != .none
     switch kind {
     case .ours: return false
-    case .forwarding: if !state.isFromTrustedProxy || name.contains(UInt8(ascii: "_")) { return false }
-    case .override: if isSigned, !isCovered(name) { return false }
+    case .forwarding: if !state.isFromTrustedProxy || !name.isPlainlySpelled { return false }
+    case .methodOverride: if isSigned || state.isUncheckedPreflight, !isCovered(name) { return false }
+    // Also where nothing is signed, since it could name the path of a stricter route.
+    case .pathOverride: if !isCovered(name) { return false }
     case .ordinary: break
     }
     if connectionOptions.lists(name), !isCovered(name) { return false }
-    if name.find(UInt8(ascii: "_")) != nil, !isCovered(name), isAlias(name, isSigned: isSigned) { return false }
+    if !name.isPlainlySpelled, !isCovered(name), isAlias(name, isSigned: isSigned) { return false }
     return !route.requestHeaders.drops(name)
   }
 
@@ -94,7 +98,7 @@ extension Exchange {
 
   /// CGI-style servers read `Content_Type` as `Content-Type`, so it could stand in for a line that was checked.
   private func isAlias(_ name: Bytes, isSigned: Bool) -> Bool {
-    name.map { $0 == UInt8(ascii: "_") ? UInt8(ascii: "-") : $0.asciiLowercased }.withBytes { dashed in
+    name.map(\.foldedForFieldName).withBytes { dashed in
       FieldName(dashed) != .other
         || (isSigned && (isCovered(dashed) || route.signature.cover.contains { $0.elementsEqual(dashed) }))
     }

@@ -35,11 +35,10 @@ extension Exchange: UpstreamClient {
     state.relay.startedAt = now.uptimeMicroseconds
     prepareHeadForUpstream()
     state.wait = .upstream
-    if !connect(mayReuse: true) { refuse(.upstreamFailed) }
+    connect(mayReuse: true)
   }
 
-  /// Returns false if no server is left to try.
-  private func connect(mayReuse: Bool) -> Bool {
+  private func connect(mayReuse: Bool) {
     while state.relay.attempts < Self.attemptLimit,
       let chosen = route.balancer?.choose(avoiding: state.relay.triedServers, now: now)
     {
@@ -51,12 +50,19 @@ extension Exchange: UpstreamClient {
         (link, server) = (made, chosen)
         chosen.pool.activeCount += 1
         if made.isReady { upstreamReady() } else { timer.pause() }
-        return true
+        return
       } catch {
+        guard error.kind != .noResources else { return shed(because: error.reason) }
         blame(chosen, for: error.reason)
       }
     }
-    return false
+    refuse(.upstreamFailed)
+  }
+
+  private func shed(because reason: String) {
+    upstreamProblem = reason
+    if state.outcome != .forwarded { releaseClaim() }
+    refuse(Refusal(.overloaded, "The gateway cannot open another connection now. Try again shortly."))
   }
 
   func upstreamReady() {
@@ -107,8 +113,9 @@ extension Exchange: UpstreamClient {
       return refuse(.bodyTooLarge)
     }
     link.send(content: content)
-    if state.relay.isRepeatable {
-      state.relay.isRepeatable = body.appendInMemory(content, limit: Self.repeatableBodyLimit)
+    if state.relay.isRepeatable, !body.keepCopy(of: content, limit: Self.repeatableBodyLimit) {
+      state.relay.isRepeatable = false
+      body.removeAll()
     }
     state.relay.isUpstreamFull = link.isCongested
     if state.relay.isUpstreamFull { downstream?.pauseBody() }
@@ -168,7 +175,7 @@ extension Exchange: UpstreamClient {
     guard mayRepeat(after: failure) else { return refuse(.upstreamFailed) }
     downstream?.pauseBody()
     (state.relay.hasSentHead, state.relay.isStreaming, state.relay.heldOffset) = (false, false, 0)
-    if !connect(mayReuse: isServersFault) { refuse(.upstreamFailed) }
+    connect(mayReuse: isServersFault)
   }
 
   /// A request that may have reached a server goes out again only if running it twice is harmless (RFC 9110 section

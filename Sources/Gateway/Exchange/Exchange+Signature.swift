@@ -5,11 +5,17 @@ import SealwickWire
 import Store
 
 extension Exchange {
-  /// The ways to find a key, in the order in which an `X-Signature` request tries them.
-  enum KeyLookup { case byID, byShortID, byUser, byDefault }
+  enum KeyLookup {
+    /// In the order in which an `X-Signature` request tries them.
+    case byID, byShortID, byUser, byDefault
+    case enrolling
+  }
 
   func startChecks() {
-    if route.passesPreflights, isPreflight { return deliver() }
+    if route.passesPreflights, isPreflight {
+      state.isUncheckedPreflight = true
+      return deliver()
+    }
     state.hasReachedChecks = true
     if route.signature.mode == .off { checkToken() } else { checkSignature() }
   }
@@ -40,7 +46,7 @@ extension Exchange {
 
   /// Continues for a request whose body had to come before its signature could be judged.
   func bodyCollectedForSignature() {
-    guard state.scheme == .xSignature else { return verifyEnrolmentSignature() }
+    guard state.scheme == .xSignature else { return readEnrolment() }
     if let created = xSignature.created { observeSkew(created: created) }
     do {
       try xSignature.bodyArrived(
@@ -63,6 +69,7 @@ extension Exchange {
     switch lookup {
     case .byID: find(.id(id), fixed: plan.fixedKeys[id: id])
     case .byShortID: find(.shortID(id), fixed: plan.fixedKeys[shortID: id])
+    case .enrolling: find(.id(id), fixed: nil)
     case .byUser: findKeyOfUser()
     case .byDefault:
       guard let id = route.signature.defaultKey else { return signatureFailed(.keyUnknown) }
@@ -89,6 +96,8 @@ extension Exchange {
 
   func keyAnswered(_ answer: KeyAnswer) {
     switch answer {
+    case .found(let record) where state.keyLookup == .enrolling: verifyEnrolmentSignature(stored: record)
+    case .unknown where state.keyLookup == .enrolling: verifyEnrolmentSignature(stored: nil)
     case .found(let record): verify(with: record)
     case .unavailable: signatureFailed(.storeUnavailable)
     case .unknown where state.keyLookup == .byID && state.scheme == .xSignature && xSignature.keyID?.count == 16:

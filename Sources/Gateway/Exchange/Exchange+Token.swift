@@ -12,6 +12,8 @@ extension Exchange {
       return tokenFailed(error)
     }
     guard let token, let tokens = plan.tokens else { return tokenFailed(.storeUnavailable) }
+    // Before the store, where a thief's attempt would bind a token that names its holder.
+    do { try token.checkHolder(thumbprint: presenter?.thumbprint) } catch { return tokenFailed(error) }
     // X-Signature covers no token, so it can present one that is its own but cannot bind one.
     let answer = worker.store.tokenStanding(
       TokenIdentity(token), presenter: presenter, bind: tokens.binds && state.scheme == .rfc9421 && rehearsal == nil,
@@ -60,7 +62,6 @@ extension Exchange {
     guard let token else { return tokenFailed(.storeUnavailable) }
     do throws(Refusal) {
       if let refusal = answer.refusal, answer != .boundElsewhere || plan.tokens?.binds == true { throw refusal }
-      try token.checkHolder(thumbprint: presenter?.thumbprint)
       try token.checkScopes(route.token.scopes)
     } catch {
       return tokenFailed(error)

@@ -42,6 +42,7 @@ final class Exchange: StoreWaiter, TimerTarget {
     var client = IPAddress(v4: 0)
     var isFromTrustedProxy = false
     var hasReachedChecks = false
+    var isUncheckedPreflight = false
     var verdict = Verdict()
     var scheme: Scheme = .none
     var keyLookup: KeyLookup = .byID
@@ -171,7 +172,7 @@ final class Exchange: StoreWaiter, TimerTarget {
     case .claim: storeAnswered(.claim(.unavailable), ticket: ticket)
     case .tokenStanding: storeAnswered(.token(.unavailable), ticket: ticket)
     case .keysForUser, .keysForToken: tokenKeysRefreshed(ticket: ticket)
-    case .body: bodyBroke(.slowBody)
+    case .body: bodyTimedOut()
     case .endpoint: refuse(.storeUnavailable)
     case .upstream: relayTimedOut()
     }
@@ -180,7 +181,7 @@ final class Exchange: StoreWaiter, TimerTarget {
   /// The client has gone, and `downstream` must not be used.
   func downstreamClosed() {
     if state.wait == .claim, !state.body.hasEnded { abandonedClaim = ticket }
-    if state.wait == .body, !state.body.hasEnded { releaseClaim() }
+    if state.outcome == .abandoned, !state.body.hasEnded { releaseClaim() }
     finish()
   }
 

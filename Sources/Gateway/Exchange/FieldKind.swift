@@ -3,23 +3,21 @@ import HTTP
 import Net
 import SealwickWire
 
-/// The header names that a client must not be able to set freely, in any letter case and also with `_` for `-`.
+/// The header names that a client must not be able to set freely, in any letter case and with any punctuation for `-`.
 enum FieldKind {
   /// `Sealwick-*`, which only the gateway may send.
   case ours
   /// Says who the client is or how it connected.
   case forwarding
-  /// Makes some frameworks use another method or path than the signed one.
-  case override
+  /// These make some frameworks use another method or path than the one that was checked.
+  case methodOverride, pathOverride
   case ordinary
 
   private static let forwardingNames: [Bytes] = [
     "forwarded", "forwarded-for", "x-forwarded", "x-real-ip", "x-client-ip", "client-ip", "true-client-ip",
     "cf-connecting-ip", "fastly-client-ip", "x-cluster-client-ip", "x-original-forwarded-for",
   ]
-  private static let overrideNames: [Bytes] = [
-    "x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url",
-  ]
+  private static let methodOverrideNames: [Bytes] = ["x-http-method-override", "x-http-method", "x-method-override"]
 
   init(_ name: Bytes) {
     if name.slice(upTo: 9).isSpelling(of: "sealwick-") {
@@ -28,8 +26,10 @@ enum FieldKind {
       || Self.forwardingNames.contains(where: name.isSpelling)
     {
       self = .forwarding
+    } else if name.isSpelling(of: "x-original-url") || name.isSpelling(of: "x-rewrite-url") {
+      self = .pathOverride
     } else {
-      self = Self.overrideNames.contains(where: name.isSpelling) ? .override : .ordinary
+      self = Self.methodOverrideNames.contains(where: name.isSpelling) ? .methodOverride : .ordinary
     }
   }
 }
@@ -41,11 +41,18 @@ extension FieldSet {
   ]
 }
 
+extension UInt8 {
+  /// CGI-style servers give one name to all spellings that differ in letter case or punctuation.
+  var foldedForFieldName: UInt8 { isDigit || (self | 0x20) &- 0x61 < 26 ? self | 0x20 : UInt8(ascii: "-") }
+}
+
 extension Bytes {
+  var isPlainlySpelled: Bool { allSatisfy { $0.foldedForFieldName == $0.asciiLowercased } }
+
   fileprivate func isSpelling(of lowercased: Bytes) -> Bool {
     guard count == lowercased.count else { return false }
     for index in 0..<count
-    where (self[index] == UInt8(ascii: "_") ? UInt8(ascii: "-") : self[index].asciiLowercased) != lowercased[index] {
+    where self[index].foldedForFieldName != lowercased[index] {
       return false
     }
     return true

@@ -32,6 +32,20 @@ package final class Runtime: Sendable {
     }
   }
 
+  /// Settings that are allowed, but likely not meant.
+  package var warnings: [(event: String, message: String)] {
+    var found: [(event: String, message: String)] = []
+    if configuration.appAttest?.settings.testRoot != nil {
+      found.append(("test_root", "`test_root` lets simulated devices pass App Attest; remove it before production"))
+    }
+    guard configuration.tokens?.settings.bind == true else { return found }
+    return found
+      + configuration.routes.filter { $0.signature.mode == .off && $0.token.mode >= .optional }.map { route in
+        let advice = "reads no signature, so it refuses every token that is bound; use `signature: optional`"
+        return ("bound_tokens_refused", "\(route.location): route \(route.name) \(advice)")
+      }
+  }
+
   func listener(_ key: ServedListener.Key) -> ServedListener? { listeners.first { $0.key == key } }
 }
 

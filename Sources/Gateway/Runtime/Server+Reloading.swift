@@ -78,11 +78,7 @@ extension Server {
         .info, "listening", listener.tls == nil ? "plain HTTP" : "TLS",
         [("role", "proxy"), ("address", address.description)])
     }
-    if next.configuration.appAttest?.settings.testRoot != nil {
-      logs.events.write(
-        .warning, "test_root",
-        "app_attest.test_root lets simulated devices pass App Attest; remove it before production")
-    }
+    for warning in next.warnings { logs.events.write(.warning, warning.event, warning.message) }
   }
 
   private func monitor(_ groups: [UpstreamGroup]) {

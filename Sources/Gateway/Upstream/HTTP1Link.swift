@@ -36,6 +36,7 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
   private let pool: ServerPool?
   private var client: (any UpstreamClient)?
   private var state = State()
+  private var writeMilliseconds: Int = 0
   private var response = ResponseHead()
   private var trailers = Fields()
 
@@ -46,6 +47,8 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
     (self.pool, self.client) = (pool, client)
     state.idleMilliseconds = dial.idleMilliseconds
     connection.delegate = self
+    // While there is a request, its client times the wait, by its route's limit.
+    writeMilliseconds = exchange(&connection.writeTimeoutMilliseconds, with: .max / 2)
   }
 
   var isReady: Bool { state.phase != .connecting }
@@ -92,6 +95,7 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
     if state.phase == .idle { pool?.forget(self) }
     (state.phase, client) = (.closed, nil)
     timer.cancel()
+    connection.writeTimeoutMilliseconds = writeMilliseconds
     if gracefully { connection.finish(lingering: false) } else { connection.close() }
   }
 

@@ -167,7 +167,8 @@ final class HTTP2Link: UpstreamLink, HTTP2StreamObserver {
   fileprivate func trunkFailed(_ reason: String) {
     (isTrunkClosed, isPaused) = (true, false)
     deliver()
-    fail(!trunk.isReady ? .notConnected : isReused && !hasReportedHead ? .droppedOnReuse : .broken, reason)
+    guard trunk.isReady else { return fail(.notConnected, reason) }
+    fail(!stream.state.hasLeft ? .undelivered : isReused ? .droppedOnReuse : .broken, reason)
   }
 
   func streamChanged() {

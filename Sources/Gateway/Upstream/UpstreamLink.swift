@@ -1,3 +1,4 @@
+import Glibc
 import HTTP
 import Net
 import SealwickWire
@@ -34,6 +35,8 @@ struct UpstreamFailure: Error {
   enum Kind {
     /// No connection was made, so nothing was sent.
     case notConnected
+    /// This process is short of descriptors or memory, so nothing was sent.
+    case noResources
     /// The server is certain not to have read the request.
     case undelivered
     /// A connection that had served others closed without an answer. The request may have run.
@@ -66,7 +69,8 @@ struct Dial: Sendable {
       connection.writeTimeoutMilliseconds = writeMilliseconds
       return connection
     } catch {
-      throw UpstreamFailure(kind: .notConnected, reason: error.description)
+      let isOurs = [EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC].contains(error.code)
+      throw UpstreamFailure(kind: isOurs ? .noResources : .notConnected, reason: error.description)
     }
   }
 }

@@ -64,6 +64,7 @@ final class UpstreamMonitor: @unchecked Sendable {
     ) { outcome in
       switch outcome {
       case .success(let answer): self.note(answer.status < 400, "it answered \(answer.status)", of: member, health)
+      case .failure(let failure) where failure.kind == .noResources: self.records[ObjectIdentifier(member)] = nil
       case .failure(let failure): self.note(false, failure.reason, of: member, health)
       }
     }

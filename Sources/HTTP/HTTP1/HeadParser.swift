@@ -30,6 +30,8 @@ package struct HeadParser {
   /// The length of the lines up to and including the first empty one.
   mutating func findEnd(of bytes: Bytes, limit: Int) throws(Refusal) -> Int? {
     let allowed = bytes.slice(upTo: limit)
+    // A reload may have lowered the limit since the last call.
+    guard searched <= allowed.count else { throw .headTooLarge }
     while let feed = allowed.find(0x0A, from: searched) {
       guard feed > lineStart, allowed[feed - 1] == 0x0D else { throw Refusal(.badRequest, "Lines must end in CR LF.") }
       if feed == lineStart + 1 {

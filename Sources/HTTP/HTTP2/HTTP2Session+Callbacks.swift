@@ -39,7 +39,8 @@ extension HTTP2Session {
       return 0
     }
     nghttp2_session_callbacks_set_on_frame_send_callback(table) { _, frame, context in
-      frame.flatMap { Session.from(context)?.frameSent($0.pointee.hd) } ?? Session.endConnection
+      if let frame { Session.from(context)?.frameSent(frame.pointee) }
+      return 0
     }
     nghttp2_session_callbacks_set_on_stream_close_callback(table) { _, id, code, context in
       Session.from(context)?.streamClosed(id: id, code: code)
@@ -144,12 +145,20 @@ extension HTTP2Session {
     stream.state.hasHead = true
   }
 
-  private func frameSent(_ header: nghttp2_frame_hd) -> Int32 {
-    guard source != nil else { return 0 }
+  private func frameSent(_ frame: nghttp2_frame) {
+    let header = frame.hd
+    guard source != nil else {
+      stream(header.stream_id)?.state.hasLeft = true
+      return
+    }
     let type = nghttp2_frame_type(UInt32(header.type))
     if type == NGHTTP2_RST_STREAM, stream(header.stream_id)?.state.wasResetByUs != true {
       state.malformedCount += 1
-      return charge(.reset)
+      if charge(.reset) != 0 { terminate() }
+    }
+    if type == NGHTTP2_GOAWAY {
+      if exchange(&state.owesPing, with: false) { nghttp2_submit_ping(raw, 0, nil) }
+      if frame.goaway.error_code != NGHTTP2_NO_ERROR.rawValue, !state.wasFlooded { state.malformedCount += 1 }
     }
     // RFC 9113 section 8.1: the client may stop sending a request that has been answered.
     if type == NGHTTP2_HEADERS || type == NGHTTP2_DATA, header.endsStream, let stream = stream(header.stream_id),
@@ -157,7 +166,6 @@ extension HTTP2Session {
     {
       reset(stream, .answered)
     }
-    return 0
   }
 
   private func streamClosed(id: Int32, code: UInt32) {

@@ -31,6 +31,8 @@ package final class HTTP2Session {
     package internal(set) var hasPeerSettings = false
     /// Streams that nghttp2 reset because the request broke the protocol, since `takeMalformedCount`.
     var malformedCount = 0
+    /// nghttp2 would send a PING ahead of a waiting GOAWAY, so it is submitted once that has gone.
+    var owesPing = false
   }
 
   /// How much a peer may send ahead on one stream, unless `widenWindow` raises it.
@@ -87,6 +89,8 @@ package final class HTTP2Session {
   }
 
   package var wantsToWrite: Bool { nghttp2_session_want_write(raw) != 0 }
+  /// Frames other than DATA that wait to be produced.
+  package var queuedFrameCount: Int { nghttp2_session_get_outbound_queue_size(raw) }
   package var hasChanges: Bool { !changed.isEmpty }
   package var acceptsRequests: Bool { !state.hasFailed && nghttp2_session_check_request_allowed(raw) != 0 }
 
@@ -96,9 +100,13 @@ package final class HTTP2Session {
 
   package func receive(_ bytes: Bytes) {
     guard !state.hasFailed, nghttp2_session_mem_recv2(raw, bytes.start, bytes.count) < 0 else { return }
+    terminate()
+  }
+
+  func terminate() {
     state.hasFailed = true
-    nghttp2_session_terminate_session(
-      raw, (state.wasFlooded ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_PROTOCOL_ERROR).rawValue)
+    let code = state.wasFlooded ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_PROTOCOL_ERROR
+    nghttp2_session_terminate_session(raw, code.rawValue)
   }
 
   /// Appends frames until `output` holds about `limit` bytes.
@@ -157,8 +165,7 @@ package final class HTTP2Session {
 
   /// The first GOAWAY of RFC 9113 section 6.8, and a PING whose answer shows that the peer has seen it.
   package func announceShutdown() {
-    nghttp2_submit_shutdown_notice(raw)
-    nghttp2_submit_ping(raw, 0, nil)
+    state.owesPing = nghttp2_submit_shutdown_notice(raw) == 0
   }
 
   /// Accepts no further streams; those that are open go on.

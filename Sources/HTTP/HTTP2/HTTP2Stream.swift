@@ -24,6 +24,8 @@ package final class HTTP2Stream {
     package internal(set) var hasInputEnded = false
     package internal(set) var closure: Closure?
     package internal(set) var hasOutputEnded = false
+    /// A client's request has been produced, so the server may have it.
+    package internal(set) var hasLeft = false
     var isDeferred = false
     var isListed = false
     var wasResetByUs = false

@@ -93,7 +93,8 @@ package final class TLSSession {
     defer { pipe.pointee.incoming = "" }
     return writing(to: &replies) {
       if !isEstablished {
-        guard SSL_do_handshake(ssl) == 1 else { return SSL_want(ssl) == SSL_READING ? .handshaking : failed() }
+        let result = SSL_do_handshake(ssl)
+        guard result == 1 else { return SSL_get_error(ssl, result) == SSL_ERROR_WANT_READ ? .handshaking : failed() }
         isEstablished = true
       }
       // Without read-ahead, and with room for a whole record, nothing stays behind once the input is used up.
@@ -104,8 +105,8 @@ package final class TLSSession {
           return Int(max(count, 0))
         }
         if count > 0 { continue }
-        if SSL_want(ssl) == SSL_READING { break }
-        return SSL_get_error(ssl, count) == SSL_ERROR_ZERO_RETURN ? .closed : failed()
+        let reason = SSL_get_error(ssl, count)
+        if reason != SSL_ERROR_WANT_READ { return reason == SSL_ERROR_ZERO_RETURN ? .closed : failed() }
       }
       return .open
     }
@@ -149,6 +150,7 @@ package final class TLSSession {
         BIO_set_flags(bio, BIO_FLAGS_READ | BIO_FLAGS_SHOULD_RETRY)
         return 0
       }
+      BIO_clear_flags(bio, BIO_FLAGS_READ | BIO_FLAGS_SHOULD_RETRY)
       memcpy(room, piece.start, piece.count)
       pipe.pointee.incoming = pipe.pointee.incoming.slice(from: piece.count)
       return 1

@@ -34,6 +34,7 @@ final class EmbeddedSession: StoreSession {
     let policy = store.policy
     var receipt = ClaimReceipt()
     if let nonce = claim.nonce {
+      store.followClock(now)
       let fingerprint = store.secret.fingerprint(nonce: nonce.text, under: claim.key.fingerprint)
       let keepUntil = policy.keepUntil(created: nonce.created, expires: nonce.expires)
       (receipt.nonce, receipt.keepUntil) = (fingerprint, max(1, UInt32(clamping: keepUntil)))

@@ -33,6 +33,9 @@ package final class EmbeddedStore: Store, @unchecked Sendable {
   private let closed: Atomic<Bool> = Atomic(false)
   private let errors: Atomic<Int> = Atomic(0)
   private let lastFaultSecond: Atomic<Int> = Atomic(-1)
+  /// The monotonic time at which a loss of nonces was found, or -1, and the floor that follows from it so far.
+  private let lossUptime: Atomic<Int> = Atomic(-1)
+  private let lossFloor: Atomic<Int> = Atomic(0)
   private let floorLevel: Atomic<Int> = Atomic(0)
 
   /// The only queue that touches the properties below it. It never waits for the database.
@@ -82,7 +85,23 @@ package final class EmbeddedStore: Store, @unchecked Sendable {
       self?.upkeep.async { [weak self] in self?.prepareSpares() }
     }
     if isNew { report(.created(directory: folder.path)) }
-    if let loss { report(.floorRaised(to: nonces.floor.lostBefore, reason: loss)) }
+    guard let loss else { return }
+    report(.floorRaised(to: nonces.floor.lostBefore, reason: loss))
+    lossUptime.store(now.uptimeMicroseconds, ordering: .relaxed)
+  }
+
+  /// After a power cut the clock is often behind until it is set. The floor then moves to when the loss really was.
+  func followClock(_ now: Instant) {
+    let since = lossUptime.load(ordering: .relaxed)
+    guard since >= 0 else { return }
+    let (elapsed, policy) = ((now.uptimeMicroseconds - since) / 1000, policy)
+    guard elapsed / 1000 <= 2 * max(policy.widestWindow, policy.widestMaxAge) else {
+      return lossUptime.store(-1, ordering: .relaxed)
+    }
+    let lossTime = (now.unixMilliseconds - elapsed) / 1000
+    guard lossTime > lossFloor.load(ordering: .acquiring) else { return }
+    nonces.changeFloor { $0.raise(to: lossTime) }
+    lossFloor.store(lossTime, ordering: .releasing)
   }
 
   /// Whether a store has been made in this folder.

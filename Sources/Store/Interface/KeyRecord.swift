@@ -42,6 +42,13 @@ package final class KeyRecord: Sendable {
     self.init(StoredKey(id: id, kind: .fixed, alg: key.algorithm.name.string, createdAt: 0), key: key)
   }
 
+  /// The first key of a device that is not stored yet.
+  package convenience init(enrolling key: PublicKey) {
+    let stored = StoredKey(
+      id: key.keyID, kind: .device, alg: key.algorithm.name.string, deviceID: key.keyID, createdAt: 0)
+    self.init(stored, key: .publicKey(key))
+  }
+
   init(
     _ stored: StoredKey, key: VerifyingKey, device: StoredDevice? = nil, attestedKey: AttestedKey? = nil,
     counter: AssertionCounter? = nil

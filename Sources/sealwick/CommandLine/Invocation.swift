@@ -1,4 +1,5 @@
 import Config
+import SealwickWire
 
 /// The arguments of one command, checked against its table entry.
 struct Invocation: Sendable {
@@ -31,6 +32,9 @@ struct Invocation: Sendable {
       if argument == "--" {
         operands += rest
         break
+      } else if argument.utf8.count == 43, !argument.contains("="), Base64.decode(argument) != nil {
+        // One key or device ID in 64 starts with a dash.
+        operands.append(argument)
       } else if argument.hasPrefix("--") {
         try readLong(argument.dropFirst(2), rest: &rest)
       } else if argument.hasPrefix("-"), argument != "-" {

@@ -8,20 +8,14 @@ extension Command {
     details: "A mistake is printed as FILE:LINE with its likely fix, and the exit status is 1.",
     options: [.config]
   ) { invocation in
-    let configuration = try loadChecked(invocation.configPath)
+    let runtime = try Runtime(Configuration.load(invocation.configPath))
+    let configuration = runtime.configuration
     let counts = [
       (configuration.listeners.count, "listener"), (configuration.upstreams.count, "upstream"),
       (configuration.routes.count, "route"), (configuration.keys.count, "fixed key"),
     ]
     let summary = counts.map { count, noun in "\(count) \(noun)\(count == 1 ? "" : "s")" }.joined(separator: ", ")
     Console.out("\(configuration.file) is valid: \(summary)")
-    if configuration.appAttest?.settings.testRoot != nil {
-      Console.error("warning: `test_root` lets simulated devices pass App Attest; remove it before production")
-    }
-  }
-
-  /// Reads everything that `run` reads before it opens a socket.
-  private static func loadChecked(_ path: String) throws -> Configuration {
-    try Runtime(Configuration.load(path)).configuration
+    for warning in runtime.warnings { Console.error("warning: " + warning.message) }
   }
 }

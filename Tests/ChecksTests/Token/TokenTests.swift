@@ -8,7 +8,7 @@ struct TokenTests {
   private static let secret: [UInt8] = Array(1...32)
   private let now: Int = 1_800_000_000
   private let settings: TokenSettings = TokenSettings(
-    issuer: "https://login.example.com", audience: "api", maxLifetime: 3600)
+    issuer: "https://login.example.com", audiences: ["another", "api"], maxLifetime: 3600)
   private let keys: TokenKeys
 
   init() throws { keys = try Self.keys(#"{"kty": "oct", "kid": "k", "k": "\#(Base64.encode(Self.secret, .url))"}"#) }
