@@ -2,7 +2,7 @@ SWIFT_FLAGS := -Xswiftc -warnings-as-errors
 PYTHON := .deps/python/bin/python
 SWIFT_FILES := Package.swift Sources Tests
 
-.PHONY: build run test lint format libraries test-tools
+.PHONY: build run test lint format libraries test-tools bench bench-tools
 
 build: libraries
 	swift build -c release --product sealwick --static-swift-stdlib $(SWIFT_FLAGS)
@@ -13,6 +13,10 @@ run: build
 test: build test-tools
 	swift test $(SWIFT_FLAGS)
 	$(PYTHON) -m pytest -q Tests/Interop
+
+# BENCH="--help" lists the options. SEALWICK_BIN names a binary to measure instead of building one.
+bench: $(if $(SEALWICK_BIN),libraries,build) test-tools bench-tools
+	@PYTHONPATH=Tests/Benchmarks:Tests/Interop $(PYTHON) -m bench $(BENCH)
 
 lint: test-tools
 	swift format lint --strict --parallel --recursive $(SWIFT_FILES)
@@ -29,3 +33,6 @@ libraries:
 
 test-tools:
 	@deploy/bootstrap/test-tools.sh
+
+bench-tools:
+	@deploy/bootstrap/bench-tools.sh

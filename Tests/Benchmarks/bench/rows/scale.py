@@ -1,0 +1,108 @@
+"""What changes with more connections, nonces, workers and devices."""
+
+import itertools
+
+from ..lab import Contestant, say
+from ..processes import Failure
+from ..results import Line
+from .costs import PER_REQUEST, race
+from .latency import across_a_sweep, percentiles
+
+# Memory and start-up time vary little, and are slow to measure.
+FEW_ROUNDS = 3
+
+
+def idle_connections(lab, protocol, **options):
+    """Each connection has carried one request. Every turn has a new process, since freed memory would be reused."""
+    count = lab.options.idle_connections
+
+    def turn(start):
+        server = start()
+        lab.warmed(server).close()
+        before = server.memory()
+        load = lab.connect(server, connections=count, **options)
+        load.ask("wait", 1)
+        lab.hold_if_asked(server, lambda: load.ask("wait", 1))
+        grown = server.memory() - before
+        load.ask("wait", 0.05)
+        server.close()
+        load.close()
+        return {"bytes": grown / count}
+
+    contestants = {"Sealwick": Contestant(lambda: turn(lab.gateway)), "nginx": Contestant(lambda: turn(lab.nginx))}
+    rounds = lab.compare(contestants, FEW_ROUNDS)
+    work = f"Idle {protocol} connections, at {count:,}"
+    return [Line.of(work, "KiB each", rounds, "bytes", scale=1 / 1024, must=1.05, aim=0.9)]
+
+
+def start_up(lab, work, gateways):
+    def restart(gateway):
+        return Contestant(lambda: {"seconds": gateway.restart()})
+
+    rounds = lab.compare({name: restart(gateway) for name, gateway in gateways.items()}, FEW_ROUNDS)
+    return Line.of(f"Start after `kill -9`, by {work}", "ms", rounds, "seconds", scale=1000)
+
+
+def holding_nonces(lab, count):
+    """Starts a gateway and fills it. Returns it, and the bytes of each kind of memory that a nonce took.
+
+    The quickest real way to claim a nonce is a request that is then refused for its missing assertion.
+    """
+    say(f"  claiming {count:,} nonces")
+    route = {"upstream": "api", "signature": {"window": "2h"}}
+    routes = [route | {"path": "/"}, route | {"path": "/fill", "app_attest": "enforce"}]
+    limits = {"idle_timeout": "1h", "nonces": count + 100_000_000, "device_rate": {"rate": "100000/s"}}
+    gateway = lab.gateway(routes=routes, limits=limits)
+    filler = lab.warmed(gateway, path="/fill", status=403, connections=8, http2=64)
+    before = {kind: gateway.memory(kind) for kind in ("Anonymous", "Rss")}
+    already = gateway.metric("sealwick_nonces")
+    filler.run(3600, requests=count)
+    filler.ask("wait", 1.5)
+    if (claimed := gateway.metric("sealwick_nonces") - already) < count:
+        raise Failure(f"only {claimed:.0f} of {count} nonces are live")
+    each = {kind: (gateway.memory(kind) - size) / claimed for kind, size in before.items()}
+    filler.close()
+    return gateway, each
+
+
+def live_nonces(lab):
+    most = lab.options.nonces
+    (full, each), (tenth, _) = holding_nonces(lab, most), holding_nonces(lab, most // 10)
+    gateways = {f"{most:,}:": full, f"{most // 10:,}:": tenth}
+    costs = race(lab, gateways)
+    waits = lab.compare({"Sealwick": across_a_sweep(lab, lab.warmed(full))}, 1)
+    lines = [
+        Line(f"Memory per live nonce, at {most:,}", "bytes", {"Sealwick": [each["Anonymous"]]}, must=40, aim=24),
+        Line("The same with the journal's mapped pages", "bytes", {"Sealwick": [each["Rss"]]}),
+        Line.of("HTTP/1.1, by live nonces", PER_REQUEST, costs),
+        *percentiles(f"Latency at {lab.options.rate:,}/s with {most:,} live nonces", waits, ("p99.9", "max")),
+        start_up(lab, "live nonces", gateways),
+    ]
+    if full.metric("sealwick_nonces") < most:
+        raise Failure("the restart lost nonces")
+    return lines
+
+
+def workers(lab):
+    cores = lab.cores[-2:]
+    rounds = race(lab, {"two": lab.gateway(cores=cores, workers=2), "one": lab.gateway()})
+    work = "Workers" + (", the second sharing the load's core" if set(cores) & set(lab.load_cores) else "")
+    return [Line.of(work, PER_REQUEST, rounds), Line.of(work, "requests per second", rounds, "per_second")]
+
+
+def many_devices(lab):
+    """Where more devices are active than the gateway caches keys, most requests read the database."""
+    few, many = lab.devices(), lab.devices(lab.options.many_devices)
+    active = lab.folder() / "active.keys"
+    with many.hmac_keys.open() as keys:
+        active.write_text("".join(itertools.islice(keys, few.count)))
+    gateways = {f"{many.count:,}:": lab.gateway(many), f"{few.count:,}:": lab.gateway(few)}
+    (large_name, large), (small_name, small) = gateways.items()
+    everyone = lab.connect(lab.gateway(many), many.hmac_keys)
+    everyone.run(10, requests=many.count)
+    loads = {"all": everyone, "some": lab.warmed(large, active), "few": lab.warmed(small)}
+    rounds = lab.compare({name: lab.flat_out(load) for name, load in loads.items()})
+    return [
+        Line.of(f"HTTP/1.1, by devices, {work}", PER_REQUEST, {large_name: rounds[name], small_name: rounds["few"]})
+        for name, work in (("some", f"{few.count:,} of them active"), ("all", "all active"))
+    ] + [start_up(lab, "devices", gateways)]
