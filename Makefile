@@ -1,11 +1,12 @@
 SWIFT_FLAGS := -Xswiftc -warnings-as-errors
+RELEASE_FLAGS := --static-swift-stdlib --experimental-lto-mode full -Xswiftc -use-ld=lld
 PYTHON := .deps/python/bin/python
 SWIFT_FILES := Package.swift Sources Tests
 
 .PHONY: build run test lint format libraries test-tools bench bench-tools
 
 build: libraries
-	swift build -c release --product sealwick --static-swift-stdlib $(SWIFT_FLAGS)
+	swift build -c release --product sealwick $(RELEASE_FLAGS) $(SWIFT_FLAGS)
 
 run: build
 	.build/release/sealwick demo
