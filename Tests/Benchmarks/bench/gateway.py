@@ -6,11 +6,14 @@ import subprocess
 import time
 
 from harness import APP_ID, BINARY, HTTP1, Request, b64
+from harness.tools import faketime_library
 
 from .processes import Failure, Server
 
 # Public, like every key here: these stores hold only simulated devices.
 MASTER_SECRET = b"the master secret of a benchmark"
+# For libfaketime. The last keeps it from making shared memory of its own.
+YESTERDAY = {"FAKETIME": "-1d", "FAKETIME_DONT_FAKE_MONOTONIC": "1", "FAKETIME_SHARED": "/absent /absent"}
 
 
 class Gateway(Server):
@@ -53,13 +56,14 @@ class Gateway(Server):
             raise Failure(f"the gateway has no metric {name}")
         return sum(map(float, samples))
 
-    def restore(self, backup):
+    def restore(self, backup, backdated=False):
+        """Signatures from before an import are in doubt. `backdated` imports as of yesterday, so that old ones pass."""
+        clock = YESTERDAY | {"LD_PRELOAD": faketime_library()} if backdated else {}
         command = [BINARY, "store", "import", "--config", self.config, backup]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=3600, check=False)
+        result = subprocess.run(command, capture_output=True, text=True, env=clock, timeout=3600, check=False)
         if result.returncode:
             raise Failure(f"store import failed: {result.stderr[-1500:]}")
-        # Signatures from before an import are in doubt, and their times are whole seconds.
-        time.sleep(2)
+        time.sleep(0 if backdated else 2)
 
     def restart(self):
         """After `kill -9`. Returns the seconds from the new process's start until it is ready."""

@@ -63,15 +63,15 @@ class Lab(contextlib.ExitStack):
         server.start()
         return server
 
-    def devices(self, count=None, alg=P256):
+    def devices(self, count=None, alg=P256, backdated=False):
         """Made and imported once, then kept for later runs."""
         count = count or self.options.devices
-        kept = OUTPUT / f"devices-{alg}-{count}"
+        kept = OUTPUT / f"devices-{alg}-{count}{'-backdated' if backdated else ''}"
         if not kept.exists():
             say(f"  making {count:,} devices, to keep in {kept}")
             draft = Devices(self.folder(), count, alg)
             draft.generate()
-            Gateway(draft.folder, None, self.identity, self.upstream.port).restore(draft.backup)
+            Gateway(draft.folder, None, self.identity, self.upstream.port).restore(draft.backup, backdated)
             draft.backup.unlink()
             draft.folder.rename(kept)
         return Devices(kept, count, alg)

@@ -22,7 +22,8 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, cons
 
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *connection) {
   if (frame->hd.type == NGHTTP2_GOAWAY) fail("GOAWAY: %s", nghttp2_http2_strerror(frame->goaway.error_code));
-  if (frame->hd.type == NGHTTP2_RST_STREAM && nghttp2_session_get_stream_remote_close(session, frame->hd.stream_id) == 0)
+  int32_t stream = frame->hd.stream_id;
+  if (frame->hd.type == NGHTTP2_RST_STREAM && !nghttp2_session_get_stream_remote_close(session, stream))
     fail("the server reset a stream: %s", nghttp2_http2_strerror(frame->rst_stream.error_code));
   return 0;
 }
@@ -55,8 +56,9 @@ static nghttp2_nv field(const char *name, const char *value) {
 }
 
 void http2_queue(struct connection *connection, const struct request *request, uint64_t number) {
-  nghttp2_nv fields[10] = {field(":method", "GET"),      field(":scheme", "https"),       field(":authority", AUTHORITY),
-                           field(":path", options.path), field("user-agent", USER_AGENT), field("accept", "*/*")};
+  nghttp2_nv fields[10] = {
+      field(":method", "GET"),      field(":scheme", "https"),       field(":authority", AUTHORITY),
+      field(":path", options.path), field("user-agent", USER_AGENT), field("accept", "*/*")};
   size_t count = 6;
   if (request->authorization) fields[count++] = field("authorization", request->authorization);
   fields[count++] = field("signature-input", request->input);

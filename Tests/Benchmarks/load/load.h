@@ -17,6 +17,7 @@ enum algorithm { HMAC_SHA256, ECDSA_P256, ML_DSA_65 };
 
 struct options {
   int port, connections, streams, status, lifetime;
+  int age;  // Seconds by which signatures are dated back.
   enum algorithm algorithm;
   const char *keys, *tokens, *path;
   const char *app_id;  // If set, each request has an App Attest assertion.

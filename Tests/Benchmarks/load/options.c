@@ -11,7 +11,8 @@ struct options options = {.connections = 64, .streams = 1, .status = 200, .lifet
 
 static const char usage[] =
     "usage: load --port PORT --keys FILE [--algorithm hmac|p256|ml-dsa-65] [--app-id ID] [--tokens FILE] [--forge]\n"
-    "  [--path PATH] [--status CODE] [--connections COUNT] [--http2 STREAMS | --reconnect] [--lifetime SECONDS]";
+    "  [--path PATH] [--status CODE] [--connections COUNT] [--http2 STREAMS | --reconnect] [--lifetime SECONDS]\n"
+    "  [--age SECONDS]";
 
 void fail(const char *format, ...) {
   va_list values;
@@ -50,7 +51,7 @@ void options_read(int count, char **arguments) {
       {"app-id", 1, NULL, 'i'}, {"tokens", 1, NULL, 't'},    {"forge", 0, NULL, 'f'},
       {"path", 1, NULL, 'u'},   {"status", 1, NULL, 's'},    {"connections", 1, NULL, 'c'},
       {"http2", 1, NULL, '2'},  {"reconnect", 0, NULL, 'r'}, {"lifetime", 1, NULL, 'l'},
-      {0},
+      {"age", 1, NULL, 'g'},    {0},
   };
   for (int option; (option = getopt_long(count, arguments, "", known, NULL)) != -1;) {
     switch (option) {
@@ -66,6 +67,7 @@ void options_read(int count, char **arguments) {
       case '2': options.http2 = true, options.streams = number(100); break;
       case 'r': options.reconnect = true; break;
       case 'l': options.lifetime = number(7200); break;
+      case 'g': options.age = number(86400); break;
       default: fail("%s", usage);
     }
   }

@@ -115,7 +115,7 @@ void request_sign(struct request *request, struct key *key) {
   size_t length = snprintf(request->input, sizeof request->input,
                            "%s(\"@method\" \"@authority\" \"@path\" \"@query\"%s);created=%lld;"
                            "nonce=\"%016" PRIx64 "%016" PRIx64 "\";keyid=\"%s\"",
-                           label, token ? " \"authorization\"" : "", (long long)time(NULL),
+                           label, token ? " \"authorization\"" : "", (long long)time(NULL) - options.age,
                            next_random(&nonce_state[0]), next_random(&nonce_state[1]), key->id);
   if (length >= sizeof request->input) fail("the key ID %s is too long", key->id);
   length = snprintf(base, sizeof base,

@@ -4,8 +4,8 @@ from ..lab import Contestant
 from ..load import NO_LIMIT
 from ..results import Line
 
-# The gateway forgets expired nonces once in this many seconds, so a turn of this length always meets one sweep.
-BUCKET_SECONDS = 16
+# The gateway sweeps every 16 seconds, so a turn always meets a sweep that has nonces to forget.
+NONCE_SECONDS, TURN_SECONDS = 3, 20
 
 
 def percentiles(work, rounds, names=("p50", "p99", "p99.9", "max")):
@@ -13,12 +13,12 @@ def percentiles(work, rounds, names=("p50", "p99", "p99.9", "max")):
 
 
 def across_a_sweep(lab, load):
-    return Contestant(lambda: load.run(BUCKET_SECONDS, rate=lab.options.rate), load.server)
+    return Contestant(lambda: load.run(TURN_SECONDS, rate=lab.options.rate), load.server)
 
 
 def fixed_rate(lab):
     """With so short a window, the nonce table grows and expires during the measurement."""
-    servers = {"Sealwick": lab.gateway(route={"signature": {"window": "3s"}}), "nginx": lab.nginx()}
+    servers = {"Sealwick": lab.gateway(route={"signature": {"window": NONCE_SECONDS}}), "nginx": lab.nginx()}
     rounds = lab.compare({name: across_a_sweep(lab, lab.warmed(server)) for name, server in servers.items()}, 2)
     return percentiles(f"Latency at {lab.options.rate:,}/s while nonces expire", rounds)
 

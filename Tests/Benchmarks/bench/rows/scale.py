@@ -6,10 +6,13 @@ from ..lab import Contestant, say
 from ..processes import Failure
 from ..results import Line
 from .costs import PER_REQUEST, race
-from .latency import across_a_sweep, percentiles
+from .latency import NONCE_SECONDS, across_a_sweep, percentiles
 
 # Memory and start-up time vary little, and are slow to measure.
 FEW_ROUNDS = 3
+LONG_WINDOW = 7200
+# More than the keys that a gateway keeps in memory.
+FILLS_KEY_CACHE = 250_000
 
 
 def idle_connections(lab, protocol, **options):
@@ -43,17 +46,17 @@ def start_up(lab, work, gateways):
     return Line.of(f"Start after `kill -9`, by {work}", "ms", rounds, "seconds", scale=1000)
 
 
-def holding_nonces(lab, count):
+def holding_nonces(lab, devices, count):
     """Starts a gateway and fills it. Returns it, and the bytes of each kind of memory that a nonce took.
 
     The quickest real way to claim a nonce is a request that is then refused for its missing assertion.
     """
     say(f"  claiming {count:,} nonces")
-    route = {"upstream": "api", "signature": {"window": "2h"}}
+    route = {"upstream": "api", "signature": {"window": LONG_WINDOW}}
     routes = [route | {"path": "/"}, route | {"path": "/fill", "app_attest": "enforce"}]
     limits = {"idle_timeout": "1h", "nonces": count + 100_000_000, "device_rate": {"rate": "100000/s"}}
-    gateway = lab.gateway(routes=routes, limits=limits)
-    filler = lab.warmed(gateway, path="/fill", status=403, connections=8, http2=64)
+    gateway = lab.gateway(devices, routes=routes, limits=limits)
+    filler = lab.warmed(gateway, devices.hmac_keys, path="/fill", status=403, connections=8, http2=64)
     before = {kind: gateway.memory(kind) for kind in ("Anonymous", "Rss")}
     already = gateway.metric("sealwick_nonces")
     filler.run(3600, requests=count)
@@ -66,16 +69,20 @@ def holding_nonces(lab, count):
 
 
 def live_nonces(lab):
-    most = lab.options.nonces
-    (full, each), (tenth, _) = holding_nonces(lab, most), holding_nonces(lab, most // 10)
+    most, devices = lab.options.nonces, lab.devices(backdated=True)
+    (full, each), (tenth, _) = holding_nonces(lab, devices, most), holding_nonces(lab, devices, max(1, most // 10))
     gateways = {f"{most:,}:": full, f"{most // 10:,}:": tenth}
-    costs = race(lab, gateways)
-    waits = lab.compare({"Sealwick": across_a_sweep(lab, lab.warmed(full))}, 1)
+    costs = race(lab, gateways, keys=devices.hmac_keys)
+    # Signatures at the very end of their window make every sweep go through the whole table.
+    expiring = lab.warmed(full, devices.hmac_keys, age=LONG_WINDOW - NONCE_SECONDS)
+    waits = lab.compare({"Sealwick": across_a_sweep(lab, expiring)}, 1)
     lines = [
         Line(f"Memory per live nonce, at {most:,}", "bytes", {"Sealwick": [each["Anonymous"]]}, must=40, aim=24),
         Line("The same with the journal's mapped pages", "bytes", {"Sealwick": [each["Rss"]]}),
         Line.of("HTTP/1.1, by live nonces", PER_REQUEST, costs),
-        *percentiles(f"Latency at {lab.options.rate:,}/s with {most:,} live nonces", waits, ("p99.9", "max")),
+        *percentiles(
+            f"Latency at {lab.options.rate:,}/s while some of {most:,} nonces expire", waits, ("p99.9", "max")
+        ),
         start_up(lab, "live nonces", gateways),
     ]
     if full.metric("sealwick_nonces") < most:
@@ -99,7 +106,7 @@ def many_devices(lab):
     gateways = {f"{many.count:,}:": lab.gateway(many), f"{few.count:,}:": lab.gateway(few)}
     (large_name, large), (small_name, small) = gateways.items()
     everyone = lab.connect(lab.gateway(many), many.hmac_keys)
-    everyone.run(10, requests=many.count)
+    everyone.ask("warm", min(many.count, FILLS_KEY_CACHE))
     loads = {"all": everyone, "some": lab.warmed(large, active), "few": lab.warmed(small)}
     rounds = lab.compare({name: lab.flat_out(load) for name, load in loads.items()})
     return [
