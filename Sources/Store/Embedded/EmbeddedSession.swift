@@ -117,6 +117,15 @@ final class EmbeddedSession: StoreSession {
     }
   }
 
+  func flagDevice(signer: KeyRecord, as flag: ReportType, now: Instant, completion: @escaping StoreCompletion<Bool>) {
+    change(completion) { store, database in
+      try store.commit(in: database) {
+        try DeviceRules.flag(
+          flag, signerID: signer.id, state: database.state(ofDevice: signer.deviceID), now: now.unixSeconds)
+      }
+    }
+  }
+
   func revokeToken(_ token: TokenIdentity, now: Instant, completion: @escaping StoreCompletion<Void>) {
     change(completion) { store, database in
       guard store.tokens.hasRoomForRevocation else { throw Refusal.storeOverloaded }

@@ -1,4 +1,5 @@
 import Net
+import SealwickWire
 
 extension EmbeddedStore {
   package func listDevices(_ filter: DeviceFilter, visit: (StoredDevice) throws -> Void) throws {
@@ -12,6 +13,15 @@ extension EmbeddedStore {
       try commit(in: database) {
         try DeviceRules.revoke(Self.state(named: id, in: database).device, now: now.unixSeconds)
       }
+    }
+  }
+
+  package func clearFlags(ofDevice id: String, only flag: ReportType?, now: Instant) throws -> [String] {
+    try writer.wait { database in
+      let device = try Self.state(named: id, in: database).device
+      let (removed, change) = DeviceRules.clear(flag, of: device, now: now.unixSeconds)
+      try commit(in: database) { change }
+      return removed
     }
   }
 

@@ -14,6 +14,9 @@ package protocol StoreOperations: AnyObject, Sendable {
   /// Returns false if it was revoked already.
   func revokeDevice(_ id: String, now: Instant) throws -> Bool
 
+  /// Removes one flag from a device, or with nil all of them. Returns those that it removed.
+  func clearFlags(ofDevice id: String, only flag: ReportType?, now: Instant) throws -> [String]
+
   /// Returns false if it was revoked already. Revoking a device's current key revokes the device.
   func revokeKey(_ id: String, now: Instant) throws -> Bool
 

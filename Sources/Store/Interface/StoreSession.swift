@@ -35,6 +35,9 @@ package protocol StoreSession: AnyObject {
 
   func revokeDevice(signer: KeyRecord, now: Instant, completion: @escaping StoreCompletion<Void>)
 
+  /// Flags the device that owns `signer`, which may be any of its keys. The answer is false if it had the flag already.
+  func flagDevice(signer: KeyRecord, as flag: ReportType, now: Instant, completion: @escaping StoreCompletion<Bool>)
+
   func revokeToken(_ token: TokenIdentity, now: Instant, completion: @escaping StoreCompletion<Void>)
 }
 

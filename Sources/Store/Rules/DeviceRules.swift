@@ -118,6 +118,27 @@ enum DeviceRules {
     return revoke(state.device, now: now)
   }
 
+  /// Any key of the device that may still sign can flag it.
+  static func flag(_ flag: ReportType, signerID: String, state: DeviceState?, now: Int) throws(Refusal) -> DeviceChange
+  {
+    guard var device = state?.device, let signer = state?.keys.first(where: { $0.id == signerID }) else {
+      throw Refusal(.keyNotAllowed, "This key belongs to no device.")
+    }
+    try requireUsable(signer, of: device, now: now)
+    guard !device.flags.contains(flag.rawValue) else { return DeviceChange() }
+    (device.flags, device.updatedAt) = ((device.flags + [flag.rawValue]).sorted(), now)
+    return DeviceChange(device: device)
+  }
+
+  /// Nil stands for every flag.
+  static func clear(_ flag: ReportType?, of known: StoredDevice, now: Int) -> (removed: [String], DeviceChange) {
+    let removed = known.flags.filter { $0 == flag?.rawValue ?? $0 }
+    guard !removed.isEmpty else { return ([], DeviceChange()) }
+    var device = known
+    (device.flags, device.updatedAt) = (known.flags.filter { !removed.contains($0) }, now)
+    return (removed, DeviceChange(device: device))
+  }
+
   /// Its keys are revoked with it, since a key's state includes its device's.
   static func revoke(_ known: StoredDevice, now: Int) -> DeviceChange {
     guard known.revokedAt == nil else { return DeviceChange() }

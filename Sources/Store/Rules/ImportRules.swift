@@ -73,6 +73,7 @@ enum ImportRules {
   static func merge(_ new: StoredDevice, into old: StoredDevice) -> StoredDevice {
     var merged = new.updatedAt > old.updatedAt ? new : old
     merged.revokedAt = old.revokedAt ?? new.revokedAt
+    merged.flags = Set(merged.flags).union(old.flags).sorted()
     return merged
   }
 
