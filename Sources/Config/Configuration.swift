@@ -7,9 +7,9 @@ import Store
 package final class Configuration: Sendable {
   private static let names: [String] = [
     "listen", "admin", "state_dir", "workers", "store", "secret", "trusted_proxies", "log", "limits", "drain",
-    "upstreams", "keys", "app_attest", "enrolment", "tokens", "routes",
+    "upstreams", "keys", "app_attest", "enrolment", "tokens", "seal", "routes",
   ]
-  private static let unbuilt: [String] = ["pins", "seal", "on_store_error"]
+  private static let unbuilt: [String] = ["pins", "on_store_error"]
 
   /// As the user named it.
   package let file: String
@@ -28,6 +28,8 @@ package final class Configuration: Sendable {
   package let appAttest: AppAttestation?
   package let enrolment: EnrolmentSettings
   package let tokens: Tokens?
+  /// Empty without a `seal` section.
+  package let sealKeys: [SealKey]
   package let routes: [Route]
   /// Gives places in `routes`.
   package let routeTable: RouteTable
@@ -70,8 +72,9 @@ package final class Configuration: Sendable {
     keys = try top["keys"].map(FixedKeys.readAll) ?? []
     appAttest = try top["app_attest"]?.unlessOff(AppAttestation.init)
     tokens = try top["tokens"]?.unlessOff(Tokens.init)
+    sealKeys = try top["seal"]?.unlessOff(SealKey.readAll) ?? []
     let context = RouteReader.Context(
-      upstreams: upstreams, keys: keys, appAttest: appAttest, hasTokens: tokens != nil,
+      upstreams: upstreams, keys: keys, appAttest: appAttest, hasTokens: tokens != nil, hasSealKeys: !sealKeys.isEmpty,
       terminatesTLS: listeners.contains { $0.tls != nil })
     enrolment =
       try top["enrolment"].map { try EnrolmentSettings($0, hasTokens: context.hasTokens) } ?? EnrolmentSettings()

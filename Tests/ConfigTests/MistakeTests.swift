@@ -12,7 +12,6 @@ struct MistakeTests {
     ("workers: [1]", "not a list"),
     ("tokens:", "has no value"),
     ("pins: {}", "not built in this version"),
-    ("seal: {}", "not built in this version"),
     ("store: redis://127.0.0.1", "not built in this version"),
     ("admin: 9901", "an IP address and a port"),
     ("admin: 0.0.0.0:8443", "overlaps the listener on line 2"),
@@ -109,8 +108,6 @@ struct MistakeTests {
     ("set_headers: {X-Forwarded-For: a}", "gateway itself"),
     ("set_headers: {X-A: a}, remove_headers: [x-a]", "already set"),
     ("remove_headers: ['X-*']", "not a header name"),
-    ("seal: optional", "not built"),
-    ("refuse_flagged: [frida_detected]", "not built"),
     ("on_store_error: pass", "not built"),
   ])
   func inARoute(options: String, words: String) throws {

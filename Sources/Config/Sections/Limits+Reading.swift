@@ -5,7 +5,7 @@ extension Limits {
     let section = try setting.section([
       "connections", "connections_per_address", "streams", "head_size", "head_timeout", "body_timeout",
       "body_deadline", "write_timeout", "idle_timeout", "tunnel_timeout", "body_memory", "body_memory_total", "spool",
-      "http2_resets", "http2_control_frames", "nonces", "device_rate", "endpoint_rate",
+      "http2_resets", "http2_control_frames", "nonces", "device_rate", "endpoint_rate", "sealed_body",
     ])
     try section.update(&connections, "connections") { try $0.count(1...10_000_000) }
     try section.update(&connectionsPerAddress, "connections_per_address") {
@@ -21,6 +21,9 @@ extension Limits {
     try section.update(&tunnelTimeout, "tunnel_timeout") { try $0.time() }
     try section.update(&bodyMemory, "body_memory") { try $0.size(1 << 10...1 << 30) }
     try section.update(&bodyMemoryTotal, "body_memory_total") { try $0.size(1 << 10...1 << 40) }
+    // One sealed body, with its tag, must fit into the memory for all.
+    let mostSealed = min(256 << 20, bodyMemoryTotal / 2)
+    sealedBody = try section["sealed_body"]?.size(1...mostSealed) ?? min(sealedBody, mostSealed)
     try section.update(&spool, "spool") { try $0.size(0...1 << 50) }
     try section.update(&http2Resets, "http2_resets", Self.rate)
     try section.update(&http2ControlFrames, "http2_control_frames", Self.rate)

@@ -9,15 +9,16 @@ struct RouteReader {
     let keys: [KeyRecord]
     let appAttest: AppAttestation?
     let hasTokens: Bool
+    let hasSealKeys: Bool
     let terminatesTLS: Bool
   }
 
   private static let names: [String] = [
     "path", "hosts", "name", "upstream", "signature", "app_attest", "token", "rate_limit", "require_post_quantum",
     "cors_preflight", "max_body", "strip_prefix", "set_headers", "remove_headers", "set_response_headers",
-    "remove_response_headers", "response_timeout",
+    "remove_response_headers", "response_timeout", "seal", "refuse_flagged",
   ]
-  private static let unbuilt: [String] = ["seal", "refuse_flagged", "on_store_error"]
+  private static let unbuilt: [String] = ["on_store_error"]
 
   let section: Section
   let context: Context

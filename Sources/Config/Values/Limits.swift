@@ -19,6 +19,8 @@ package struct Limits: Equatable, Sendable {
   /// For one body, before it goes to disk.
   package internal(set) var bodyMemory: Int = 256 << 10
   package internal(set) var bodyMemoryTotal: Int = 64 << 20
+  /// The plaintext of a sealed request or answer.
+  package internal(set) var sealedBody: Int = 4 << 20
   package internal(set) var spool: Int = 8 << 30
   package internal(set) var http2Resets: RateRule = RateRule(rate: 200, burst: 1000)
   package internal(set) var http2ControlFrames: RateRule = RateRule(rate: 200, burst: 1000)

@@ -1,4 +1,5 @@
 import Checks
+import SealwickWire
 import Store
 
 package final class Route: Sendable {
@@ -43,6 +44,9 @@ package final class Route: Sendable {
   package let signature: SignaturePolicy
   package let appAttest: AppAttest
   package let token: Token
+  /// Never `monitor`.
+  package let seal: Mode
+  package let refusedFlags: [ReportType]
   package let rateLimits: RateLimits
   package let requiresPostQuantum: Bool
   /// `cors_preflight: pass`.
@@ -68,6 +72,8 @@ package final class Route: Sendable {
     signature = try reader.signature()
     appAttest = try reader.appAttest(signature: signature)
     token = try reader.token(signature: signature)
+    seal = try reader.seal(signature: signature)
+    refusedFlags = try reader.refusedFlags(signature: signature)
     rateLimits = try reader.rateLimits(signature: signature, token: token)
     requiresPostQuantum = try reader.requiresPostQuantum()
     passesPreflights = try reader.passesPreflights(isChecked: signature.mode != .off || token.mode != .off)

@@ -18,6 +18,7 @@ struct MetricsPage {
     metrics.addUpstreams()
     metrics.addCredentials()
     metrics.addStore()
+    server.shared.reports.write(to: &metrics.page)
     metrics.addProcess()
     return metrics.page.text
   }
@@ -78,7 +79,7 @@ struct MetricsPage {
       page.sample(workers.sum { $0.drops[drop.rawValue] }, [("reason", drop.name)])
     }
     page.single(
-      "sealwick_body_memory_bytes", .gauge, server.shared.bodyMemory.used, help: "Request bodies held in memory.")
+      "sealwick_body_memory_bytes", .gauge, server.shared.bodyMemory.used, help: "Bodies held in memory.")
     page.single("sealwick_spool_bytes", .gauge, server.shared.spool.used, help: "Request bodies held on disk.")
   }
 

@@ -57,6 +57,14 @@ final class HeldBody {
     if state.count <= state.memoryFloor { state.isOutOfRoom = true } else { writeToSpool() }
   }
 
+  /// Replaces a body that is in memory with a shorter one, which keeps its share of the quota.
+  func shrink(to content: Bytes) {
+    precondition(spool == nil && content.count <= state.count)
+    memory.removeAll()
+    memory.append(content)
+    state.count = content.count
+  }
+
   /// Keeps a copy of what is streamed, if it fits. Copies leave half of the memory to bodies that must be checked.
   func keepCopy(of content: Bytes, limit: Int) -> Bool {
     appendInMemory(content, limit: limit, totalLimit: worker.plan.limits.bodyMemoryTotal / 2)

@@ -35,6 +35,7 @@ package enum Control {
     case listDevices = "devices.list"
     case showDevice = "devices.show"
     case revokeDevice = "devices.revoke"
+    case clearFlags = "devices.clear-flags"
     case importKeys = "keys.import"
     case revokeKey = "keys.revoke"
     case revokeTokens = "tokens.revoke"
@@ -74,6 +75,16 @@ package enum Control {
     /// False if it had been revoked before.
     package let changed: Bool
   }
+
+  package struct ClearFlags: Codable {
+    let device: String
+    /// Nil for all.
+    let flag: String?
+
+    package init(device: String, flag: ReportType?) { (self.device, self.flag) = (device, flag?.rawValue) }
+  }
+
+  package struct Cleared: Codable { package let cleared: [String] }
 
   package struct Listed: Codable { package let records: Int }
 }

@@ -29,6 +29,7 @@ package struct StoreActions: ControlEndpoint {
       case .listDevices: try list(read(), to: download)
       case .showDevice: try DeviceReport(store.device(read()), now: now.unixSeconds)
       case .revokeDevice: try revokeDevice(read(), now: now)
+      case .clearFlags: try clearFlags(read(), now: now)
       case .revokeKey: try revokeKey(read(), now: now)
       case .revokeTokens: try revoke(tokens: read(), now: now)
       case .importKeys: try importKeys(read(), from: lines, now: now)
@@ -53,6 +54,17 @@ package struct StoreActions: ControlEndpoint {
     let changed = try store.revokeDevice(id, now: now)
     if changed { audit("device_revoked", "An operator revoked a device", [("device_id", id)]) }
     return Control.Revoked(changed: changed)
+  }
+
+  private func clearFlags(_ request: Control.ClearFlags, now: Instant) throws -> Control.Cleared {
+    let flag = request.flag.flatMap(ReportType.init)
+    guard flag?.rawValue == request.flag else { throw ControlError("the running gateway does not know this flag") }
+    let id = try store.device(request.device).device.id
+    let cleared = try store.clearFlags(ofDevice: id, only: flag, now: now)
+    for name in cleared {
+      audit("device_flag_cleared", "An operator cleared a flag", [("device_id", id), ("flag", name)])
+    }
+    return Control.Cleared(cleared: cleared)
   }
 
   private func revokeKey(_ id: String, now: Instant) throws -> Control.Revoked {

@@ -66,6 +66,7 @@ extension Exchange {
   }
 
   func sendAnswer() {
+    if let sealedAnswer, state.outcome == .answered { return sendOwn(sealedAnswer) }
     state.status = response.status
     response.setContent(length: scratch.count, answeringHead: request.method == "HEAD")
     downstream?.send(response)

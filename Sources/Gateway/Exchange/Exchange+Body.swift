@@ -15,11 +15,13 @@ extension Exchange {
     var receivedBytes = 0
     var hasAskedFor = false
     var deadline = 0
+    /// The most that is held.
+    var limit = 0
   }
 
-  /// The last check. A body that no signature vouches for is not held, so it streams.
+  /// The last check. A body that no signature vouches for is not held, so it streams, unless it is a report.
   func checkBody() {
-    if state.verdict[.signature] != .pass {
+    if state.verdict[.signature] != .pass, route.endpoint != .report {
       deliver()
     } else if state.body.purpose == nil {
       collectBody(for: .digest)
@@ -33,10 +35,10 @@ extension Exchange {
     digest.begin(request)
     if state.scheme == .xSignature { bodyHasher.reset() }
     if state.body.hasEnded { return bodyCollected() }
+    state.body.limit = route.checkedBodyLimit
     if route.endpoint != nil { body.keepInMemory(upTo: route.checkedBodyLimit) }
-    if case .exactly(let length) = request.bodyLength, length > route.checkedBodyLimit {
-      return cannotCheckBody(.bodyTooLarge)
-    }
+    if request.fields.has(.sealwickSealed) { prepareForSealedBody() }
+    if case .exactly(let length) = request.bodyLength, length > state.body.limit { return bodyIsTooLarge() }
     if purpose == .digest, let obstacle = digest.obstacle { return cannotCheckBody(obstacle) }
     state.wait = .body
     state.body.deadline = now.uptimeMilliseconds + plan.limits.bodyDeadline.milliseconds
@@ -64,7 +66,7 @@ extension Exchange {
     guard state.wait == .body else { return relay(content) }
     body.append(content)
     if state.scheme == .rfc9421, !signature.coversContentDigest { return bodyIsUncovered() }
-    if body.count > route.checkedBodyLimit { return cannotCheckBody(.bodyTooLarge) }
+    if body.count > state.body.limit { return bodyIsTooLarge() }
     digest.update(content)
     if state.scheme == .xSignature { bodyHasher.update(content) }
     advanceBody()
@@ -125,6 +127,10 @@ extension Exchange {
     deliver()
   }
 
+  private func bodyIsTooLarge() {
+    cannotCheckBody(state.body.limit < route.checkedBodyLimit ? .sealedBodyTooLarge : .bodyTooLarge)
+  }
+
   private func cannotCheckBody(_ refusal: Refusal) {
     stopCollecting()
     if state.body.purpose == .signature { signatureFailed(refusal) } else { digestFailed(refusal) }
@@ -144,6 +150,10 @@ extension Exchange {
 
   /// Every check has passed, or is only reported.
   func deliver() {
+    if route.hasLastChecks || request.fields.has(.sealwickSealed) {
+      monitorFlags()
+      do { try unseal() } catch { return refuse(error) }
+    }
     if let rehearsal { return rehearsal.conclude(self) }
     if let endpoint = route.endpoint { serve(endpoint) } else { forward() }
   }
@@ -151,6 +161,7 @@ extension Exchange {
 
 extension Refusal {
   static let bodyTooLarge = Refusal(.bodyTooLarge, "The body is larger than this route's max_body.")
+  static let sealedBodyTooLarge = Refusal(.bodyTooLarge, "The sealed body is larger than limits.sealed_body.")
   static let slowBody = Refusal(.timeout, "The request's body did not arrive in time.")
   static let noRoomForBody = Refusal(.overloaded, "The gateway has no room for this body now. Try again shortly.")
 }

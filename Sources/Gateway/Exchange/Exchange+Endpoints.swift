@@ -19,6 +19,7 @@ extension Exchange {
         }
       case .enrol: try enrol()
       case .addKey: try addKey()
+      case .report: try takeReport()
       case .revokeDevice:
         worker.store.revokeDevice(
           signer: try requireSigner(), now: now, completion: awaitingStore(answerRevoked("device")))

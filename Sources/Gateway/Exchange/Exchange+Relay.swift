@@ -15,6 +15,8 @@ extension Exchange: UpstreamClient {
     /// The held body is sent, and the rest goes straight through.
     var isStreaming = false
     var hasSentEnd = false
+    /// The upstream's final head has come.
+    var hasAnswered = false
     /// All of the body so far is held, so it could be sent again.
     var isRepeatable = true
     var isUpstreamFull = false
@@ -127,12 +129,12 @@ extension Exchange: UpstreamClient {
   func upstreamSent(head: inout ResponseHead) {
     // The gateway has answered Expect itself.
     guard head.status != 100 else { return }
+    if sealedAnswer != nil { return hold(&head) }
     prepareForClient(&head)
     downstream?.send(head)
     guard !head.isInterim || head.status == 101 else { return }
-    (state.status, state.relay.isRepeatable) = (head.status, false)
-    server?.member.succeeded()
-    route.metrics.upstreamTime.observe(now.uptimeMicroseconds - state.relay.startedAt)
+    state.status = head.status
+    noteUpstreamAnswered()
     if head.status == 101 {
       (state.body.hasEnded, state.relay.hasSentEnd) = (false, false)
       (state.relay.isTunnel, state.relay.isStreaming) = (true, true)
@@ -141,7 +143,14 @@ extension Exchange: UpstreamClient {
     restartRelayTimer()
   }
 
+  func noteUpstreamAnswered() {
+    (state.relay.hasAnswered, state.relay.isRepeatable) = (true, false)
+    server?.member.succeeded()
+    route.metrics.upstreamTime.observe(now.uptimeMicroseconds - state.relay.startedAt)
+  }
+
   func upstreamSent(content: Bytes) {
+    if let sealedAnswer { return hold(content, in: sealedAnswer) }
     guard let downstream else { return }
     downstream.send(content: content)
     state.sentBytes += content.count
@@ -153,6 +162,7 @@ extension Exchange: UpstreamClient {
   }
 
   func downstreamDrained() {
+    if let sealedAnswer { return continueSending(sealedAnswer) }
     guard state.relay.isDownstreamFull else { return }
     state.relay.isDownstreamFull = false
     link?.resumeResponse()
@@ -161,6 +171,7 @@ extension Exchange: UpstreamClient {
 
   func upstreamFinished(trailers: inout Fields) {
     link = nil
+    if let sealedAnswer { return sendHeld(sealedAnswer) }
     prepareForClient(trailers: &trailers)
     downstream?.endResponse(trailers: trailers)
     finish()
@@ -169,7 +180,7 @@ extension Exchange: UpstreamClient {
   func upstreamFailed(_ failure: UpstreamFailure) {
     link = nil
     upstreamProblem = failure.reason
-    let isServersFault = failure.kind == .notConnected || (failure.kind == .broken && state.status == 0)
+    let isServersFault = failure.kind == .notConnected || (failure.kind == .broken && !state.relay.hasAnswered)
     if isServersFault, let server { blame(server, for: failure.reason) }
     dropLink(isSuspect: false)
     guard mayRepeat(after: failure) else { return refuse(.upstreamFailed) }
@@ -210,8 +221,8 @@ extension Exchange: UpstreamClient {
 
   func relayTimedOut() {
     if isWaitingForClient { return refuse(.slowBody) }
-    if state.status == 0, let server { blame(server, for: "it did not answer in time") }
-    dropLink(isSuspect: state.status == 0)
+    if !state.relay.hasAnswered, let server { blame(server, for: "it did not answer in time") }
+    dropLink(isSuspect: !state.relay.hasAnswered)
     refuse(Refusal(.upstreamTimeout, "The API behind the gateway did not answer in time."))
   }
 

@@ -128,6 +128,7 @@ extension Exchange {
     try record.idBytes.withBytes { (id) throws(Refusal) in
       try route.signature.checkAllowed(keyID: id, isDeviceKey: record.kind != .fixed, algorithm: record.key.algorithm)
     }
+    if !record.flags.isEmpty, route.signature.mode != .monitor, isFlagged(record) { throw .deviceFlagged }
     if route.endpoint?.needsDeviceKey == true, record.kind != .device {
       throw Refusal(.keyNotAllowed, "Sign this request with the device key.")
     }

@@ -85,6 +85,8 @@ final class Exchange: StoreWaiter, TimerTarget {
   /// Set once its signature, issuer, audience and times are right.
   var token: VerifiedToken?
   var enrolment: EnrolmentRequest?
+  /// Set once a sealed request has been opened.
+  var sealedAnswer: SealedAnswer?
   var link: (any UpstreamLink)?
   var server: Balancer.Server?
   var upstreamProblem: String?
@@ -198,6 +200,7 @@ final class Exchange: StoreWaiter, TimerTarget {
     timer.pause()
     (downstream, peer, key, token, upstreamProblem) = (nil, nil, nil, nil, nil)
     if enrolment != nil { enrolment = nil }
+    if sealedAnswer != nil { sealedAnswer = nil }
     request.removeAll()
     trailers.removeAll()
     body.removeAll()

@@ -49,7 +49,7 @@ extension UInt8 {
 extension Bytes {
   var isPlainlySpelled: Bool { allSatisfy { $0.foldedForFieldName == $0.asciiLowercased } }
 
-  fileprivate func isSpelling(of lowercased: Bytes) -> Bool {
+  func isSpelling(of lowercased: Bytes) -> Bool {
     guard count == lowercased.count else { return false }
     for index in 0..<count
     where self[index].foldedForFieldName != lowercased[index] {

@@ -56,6 +56,8 @@ struct Verdict {
     for index in 0..<Check.count { if let check = Check(rawValue: index) { body(check, results[index]) } }
   }
 
+  var hasFailure: Bool { Check.allCases.contains { if case .failed = self[$0] { true } else { false } } }
+
   /// The value of `Sealwick-Verdict`.
   func write(to output: inout ByteBuffer) {
     forEach { check, result in

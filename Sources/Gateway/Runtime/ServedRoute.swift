@@ -5,7 +5,7 @@ import Store
 
 /// The gateway's own endpoints, under `/.well-known/sealwick/`.
 enum Endpoint: CaseIterable {
-  case status, challenge, enrol, addKey, revokeDevice, revokeSession
+  case status, challenge, enrol, addKey, revokeDevice, revokeSession, report
 
   var address: (method: Bytes, name: Bytes) {
     switch self {
@@ -15,6 +15,7 @@ enum Endpoint: CaseIterable {
     case .addKey: ("POST", "keys")
     case .revokeDevice: ("DELETE", "devices/self")
     case .revokeSession: ("DELETE", "session")
+    case .report: ("POST", "reports")
     }
   }
 
@@ -41,6 +42,10 @@ final class ServedRoute {
   let signature: SignaturePolicy
   let appAttest: AppAttest
   let token: Token
+  let seal: Mode
+  let refusedFlags: [String]
+  /// Whether `deliver` has work to do for a request that is not sealed.
+  let hasLastChecks: Bool
   let addressLimit: RateLimit?
   let deviceLimit: RateLimit?
   let userLimit: RateLimit?
@@ -66,6 +71,8 @@ final class ServedRoute {
     signature = route.signature
     appAttest = AppAttest(mode: route.appAttest.mode, level: route.appAttest.level, rules: route.appAttest.rules)
     token = Token(mode: route.token.mode, scopes: route.token.scopes)
+    (seal, refusedFlags) = (route.seal, route.refusedFlags.map(\.rawValue))
+    hasLastChecks = seal == .enforce || (signature.mode == .monitor && !refusedFlags.isEmpty)
     let scope = RateLimit.Scope.route(route.name)
     addressLimit = route.rateLimits.address.map { RateLimit($0, scope: scope) }
     deviceLimit = route.rateLimits.device.map { RateLimit($0, scope: scope) }
@@ -83,13 +90,17 @@ final class ServedRoute {
   init(_ endpoint: Endpoint?, configuration: Configuration, metrics: WorkerMetrics) {
     name = endpoint.map { "/.well-known/sealwick/" + $0.address.name.string } ?? "(none)"
     self.metrics = metrics.route(named: name)
-    signature = SignaturePolicy(mode: endpoint?.isSigned == true ? .enforce : .off)
+    signature = SignaturePolicy(mode: endpoint == .report ? .optional : endpoint?.isSigned == true ? .enforce : .off)
     let attestation = endpoint == .addKey ? configuration.appAttest : nil
     appAttest = attestation.map { AppAttest(mode: .optional, rules: $0.rules) } ?? AppAttest()
     let needsToken = endpoint == .revokeSession && configuration.tokens != nil
     let takesToken = endpoint == .enrol && configuration.enrolment.unattested == .token
     token = Token(mode: needsToken ? .enforce : takesToken ? .optional : .off)
-    addressLimit = configuration.limits.endpointRate.map { RateLimit($0, scope: .wellKnown) }
+    seal = endpoint == .addKey && !configuration.sealKeys.isEmpty ? .optional : .off
+    (refusedFlags, hasLastChecks) = ([], false)
+    // A storm of reports must not keep the same address from enrolling.
+    let scope: RateLimit.Scope = endpoint == .report ? .route(name) : .wellKnown
+    addressLimit = configuration.limits.endpointRate.map { RateLimit($0, scope: scope) }
     (deviceLimit, userLimit, requiresPostQuantum, passesPreflights) = (nil, nil, false, false)
     (checkedBodyLimit, streamedBodyLimit) = (EnrolmentRequest.maxLength, nil)
     (self.endpoint, balancer, index, upstreamHost, stripsPrefix) = (endpoint, nil, 0, nil, false)

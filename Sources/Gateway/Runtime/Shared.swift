@@ -17,6 +17,7 @@ final class Shared: Sendable {
   let bodyMemory = Quota()
   let spool = Quota()
   let slowChecks = SlowChecks()
+  let reports = ReportTally()
   private let connectionsByAddress = Mutex<[IPAddress: Int]>([:])
   private let lastSpoolFault = Atomic<Int>(0)
 

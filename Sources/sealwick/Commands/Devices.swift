@@ -1,10 +1,11 @@
 import Gateway
+import SealwickWire
 import Store
 
 extension Command {
   static let devices: Command = Command(
-    name: "devices", summary: "List, show and revoke enrolled devices",
-    subcommands: [listDevices, showDevice, revokeDevice])
+    name: "devices", summary: "List, show and revoke enrolled devices, and clear their flags",
+    subcommands: [listDevices, showDevice, revokeDevice, clearFlags])
 
   private static let device: Operand = Operand(
     name: "ID", summary: "The ID of a device or of one of its keys. Put -- before one that starts with a dash")
@@ -42,7 +43,8 @@ extension Command {
   }
 
   private static let showDevice: Command = Command(
-    name: "show", summary: "Show a device, its attestation and its keys", options: [.config, .json], operands: [device]
+    name: "show", summary: "Show a device, its attestation, its flags and its keys", options: [.config, .json],
+    operands: [device]
   ) { invocation in
     let report = try invocation.withStore(mustExist: true) {
       try $0.call(Control.Action.showDevice.rawValue, invocation.operands[0], answer: DeviceReport.self)
@@ -54,6 +56,26 @@ extension Command {
     name: "revoke", summary: "Revoke a device and all its keys, for ever", options: [.config, .json], operands: [device]
   ) { invocation in
     try invocation.revoke(.revokeDevice, invocation.operands[0], what: "device \(invocation.operands[0])")
+  }
+
+  private static let clearFlags: Command = Command(
+    name: "clear-flags", summary: "Clear the flags that a device's own reports have raised",
+    details: "A device is flagged again by its next report.",
+    options: [.config, Option(name: "flag", value: "TYPE", summary: "Only this one, such as frida_detected"), .json],
+    operands: [device]
+  ) { invocation in
+    let flag = try invocation.value("flag").map { name in
+      guard let flag = ReportType(rawValue: name) else {
+        throw UsageError("--flag must be one of " + ReportType.allCases.map(\.rawValue).joined(separator: ", "))
+      }
+      return flag
+    }
+    let request = Control.ClearFlags(device: invocation.operands[0], flag: flag)
+    let answer = try invocation.withStore(mustExist: true) {
+      try $0.call(Control.Action.clearFlags.rawValue, request, answer: Control.Cleared.self)
+    }
+    let names = TerminalText.safe(answer.cleared.joined(separator: ", "))
+    try invocation.report(answer, or: answer.cleared.isEmpty ? "Nothing to clear" : "Cleared " + names)
   }
 }
 

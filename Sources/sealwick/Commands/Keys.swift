@@ -9,28 +9,39 @@ extension Command {
     name: "keys", summary: "Generate, import and revoke signing keys",
     subcommands: [generateKey, importKeys, revokeKey])
 
+  private static let sealAlgorithm: String = "x-wing"
+  private static let algorithmNames: String = "\(SignatureAlgorithm.names); or \(sealAlgorithm), for a seal key"
+
   private static let generateKey: Command = Command(
-    name: "generate", summary: "Make a secret or a key pair for the configuration's `keys`",
+    name: "generate", summary: "Make a secret or a key pair for the configuration's `keys` or `seal`",
     details: "Nothing is stored. Without --out, the secret or the private key is printed.",
     options: [
-      Option(name: "alg", value: "NAME", summary: "One of \(SignatureAlgorithm.names)", defaultValue: "hmac-sha256"),
+      Option(name: "alg", value: "NAME", summary: "One of \(algorithmNames)", defaultValue: "hmac-sha256"),
       Option(
         name: "out", short: "o", value: "FILE",
         summary: "Write the secret or the private key to FILE, and a public key to FILE.pub. Neither may exist"), .json,
     ]
   ) { invocation in
-    guard let algorithm = try invocation.require("alg").lowercased().withBytes({ SignatureAlgorithm(name: $0) }) else {
-      throw UsageError("--alg must be one of \(SignatureAlgorithm.names)")
+    let name = try invocation.require("alg").lowercased()
+    var facts = ["alg": name]
+    let secret: String
+    switch name.withBytes({ SignatureAlgorithm(name: $0) }) {
+    case .hmacSHA256?: secret = Base64.encode(SecureRandom.bytes(32))
+    case let algorithm?:
+      let pair = try PrivateKey.generate(algorithm)
+      (secret, facts["key_id"], facts["public_key"]) = (pair.pem, pair.publicKey.keyID, pair.publicKey.pem)
+    case nil where name == sealAlgorithm:
+      let pair = try XWing.PrivateKey.generate()
+      (secret, facts["public_key"]) = (pair.pem, pair.publicKey.pem)
+      facts["raw_public_key"] = Base64.encode(pair.publicKey.raw)
+    case nil: throw UsageError("--alg must be one of \(algorithmNames)")
     }
-    let pair = algorithm == .hmacSHA256 ? nil : try PrivateKey.generate(algorithm)
-    let secret = pair?.pem ?? Base64.encode(SecureRandom.bytes(32))
-    var facts = ["alg": algorithm.name.string]
-    (facts["key_id"], facts["public_key"]) = (pair?.publicKey.keyID, pair?.publicKey.pem)
+    let publicKey = facts["public_key"]
     guard let path = invocation.value("out") else {
-      facts[pair == nil ? "secret" : "private_key"] = secret
-      return try invocation.report(facts, or: pair.map { String(($0.pem + $0.publicKey.pem).dropLast()) } ?? secret)
+      facts[publicKey == nil ? "secret" : "private_key"] = secret
+      return try invocation.report(facts, or: publicKey.map { String((secret + $0).dropLast()) } ?? secret)
     }
-    let files = pair.map { [(path, secret), (path + ".pub", $0.publicKey.pem)] } ?? [(path, secret + "\n")]
+    let files = publicKey.map { [(path, secret), (path + ".pub", $0)] } ?? [(path, secret + "\n")]
     for (name, _) in files where OpenFile.exists(name) { throw Failure("\(name) exists; a key is never overwritten") }
     for (name, text) in files {
       let file = try OpenFile(name, O_WRONLY | O_CREAT | O_EXCL)
@@ -39,13 +50,15 @@ extension Command {
       if name != path { fchmod(file.descriptor, 0o644) }
     }
     facts["file"] = path
-    let setting = pair == nil ? "secret: \"${file:\(path)}\"" : "public_key: \"\(path).pub\""
+    let setting = publicKey == nil ? "secret: \"${file:\(path)}\"" : "public_key: \"\(path).pub\""
+    let (section, entry) =
+      name == sealAlgorithm ? ("seal.keys", "key: \"\(path)\"") : ("keys", "alg: \(name), \(setting)")
     try invocation.report(
       facts,
       or: """
-        Wrote \(files.map(\.0).joined(separator: " and ")). Add this under `keys`, with a name of your own and a path \
-        from the configuration's folder:
-          - {id: NAME, alg: \(algorithm.name.string), \(setting)}
+        Wrote \(files.map(\.0).joined(separator: " and ")). Add this under `\(section)`, with a name of your own and a \
+        path from the configuration's folder:
+          - {id: NAME, \(entry)}
         """)
   }
 

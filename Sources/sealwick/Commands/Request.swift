@@ -2,6 +2,7 @@ import Checks
 import Config
 import Gateway
 import Net
+import SealwickCrypto
 
 extension Command {
   static let request: Command = Command(
@@ -33,18 +34,22 @@ extension Command {
         name: "environment", value: "ENV", summary: "A new device's App Attest service: production or development",
         defaultValue: AttestEnvironment.production.rawValue),
       Option(name: "unattested", summary: "Enrol a new device without App Attest, as Android does"),
+      Option(name: "seal", value: "FILE", summary: "Seal the request to this X-Wing public key, and open the answer"),
+      Option(name: "seal-id", value: "ID", summary: "The ID of that key in the gateway's `seal.keys`"),
     ],
     operands: [Operand(name: "URL", summary: "An http:// or https:// address")]
   ) { invocation in
     let (signer, device) = (try Signer(invocation), try DeviceFolder(invocation))
     var request = try ClientRequest(invocation)
     let client = try Client(invocation)
+    let seal = try Seal(invocation, sealing: &request, isSigned: signer != nil || device != nil)
     try signer?.sign(&request)
     var reply = try client.send(device?.signed(request, client: client) ?? request)
     // The gateway has lost its state, or is another one. The refused request went nowhere, so it can be sent again.
     if let device, reply.refusal == .keyUnknown {
       reply = try client.send(device.signed(request, client: client, isUnknown: true))
     }
+    if let seal { reply.body = try seal.open(reply) }
     if invocation.has("fail"), reply.status >= 400 { throw Failure("the server answered \(reply.explanation)") }
     let head = invocation.has("include") ? (reply.headLines + ["", ""]).joined(separator: "\r\n") : ""
     guard Console.write(Array(head.utf8) + reply.body) else { throw SystemError("cannot write the response") }
@@ -57,6 +62,15 @@ extension Signer {
     guard !invocation.has("device") else { throw UsageError("sign with either --key or --device, not both") }
     let (id, file) = (try invocation.require("key-id"), try invocation.require("key"))
     self.init(keyID: id, key: try PrivateFile.read(file, Key.init))
+  }
+}
+
+extension Seal {
+  fileprivate init?(_ invocation: Invocation, sealing request: inout ClientRequest, isSigned: Bool) throws {
+    guard invocation.has("seal") || invocation.has("seal-id") else { return nil }
+    let (file, id) = (try invocation.require("seal"), try invocation.require("seal-id"))
+    guard isSigned else { throw UsageError("a sealed request must be signed; add --key or --device") }
+    try self.init(&request, to: PrivateFile.read(file) { try XWing.PublicKey(pem: $0) }, id: id)
   }
 }
 
