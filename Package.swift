@@ -2,7 +2,7 @@
 import Foundation
 import PackageDescription
 
-var products: [Product] = []
+var products: [Product] = [.library(name: "SealwickClient", targets: ["SealwickClient"])]
 var targets: [Target] = [
   .target(name: "SealwickWire")
 ]
@@ -29,6 +29,7 @@ var targets: [Target] = [
   targets += ["CCrypto", "CSSL", "CLinux", "CNghttp2", "CSQLite", "CYAML"].map { .systemLibrary(name: $0) }
   targets += [
     module("SealwickCrypto", ["SealwickWire", "CCrypto"]),
+    module("SealwickClient", ["SealwickWire", "SealwickCrypto"]),
     module("Net", ["SealwickCrypto", "CSSL", "CLinux"]),
     module("Telemetry", ["SealwickWire"]),
     module("HTTP", ["SealwickWire", "CNghttp2"]),
@@ -48,6 +49,8 @@ var targets: [Target] = [
     tests("Telemetry"),
     tests("Store"),
   ]
+#else
+  targets.append(.target(name: "SealwickClient", dependencies: ["SealwickWire"]))
 #endif
 
 let package = Package(

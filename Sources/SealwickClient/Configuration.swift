@@ -1,0 +1,104 @@
+import Foundation
+
+extension GatewayClient {
+  /// What a client needs to know about its gateway. Only the address is required.
+  ///
+  /// The lists of paths hold prefixes that end at a segment boundary, like the gateway's routes: `/v1/pay` matches
+  /// `/v1/pay/7` but not `/v1/payroll`, and `/` matches every request.
+  public struct Configuration: Sendable {
+    /// The scheme, host and port of the gateway. `http` is allowed only for this machine's own addresses.
+    public var gateway: URL
+
+    /// Requests here carry an App Attest assertion, if the device is attested.
+    public var assertedPaths: [String] = []
+    /// Requests here are signed with an HMAC key from the gateway. That is cheaper than the device key, and never asks
+    /// for biometry.
+    public var issuedKeyPaths: [String] = []
+    /// Bodies here are sealed in both directions. This needs `sealKeys` or `listSigningKeys`, and OS 26 or OpenSSL 3.5;
+    /// on an older system these requests fail with `unsupported`.
+    public var sealedPaths: [String] = []
+    /// Headers to sign besides those that the protocol requires: the names in your routes' `cover` lists.
+    public var coveredHeaders: [String] = []
+
+    /// Turn this off for a gateway that has no `app_attest` settings.
+    public var usesAppAttest: Bool = true
+    /// A new device key gets the first of these that the system supports, in the Secure Enclave if any is there.
+    public var keyAlgorithms: [DeviceKeyKind.Algorithm] = [.p256]
+    /// Whether a system without a Secure Enclave may keep the device key in software.
+    public var allowsSoftwareKeys: Bool = true
+    /// Whether each use of a new device key asks for Face ID or Touch ID. This needs the Secure Enclave.
+    public var requiresBiometry: Bool = false
+    /// When keys and tokens can be read. Background transfers need the default.
+    public var storageAccess: StorageAccess = .afterFirstUnlock
+
+    /// The pins that ship in the app, by host: base64(SHA-256(SubjectPublicKeyInfo)). Setting any turns pinning on.
+    /// They apply while the client holds no valid signed list. On Linux they are an error: URLSession cannot pin there.
+    public var pins: [String: [String]] = [:]
+    /// The public keys, in PEM, that may sign the gateway's list of pins and seal keys: P-256 or ML-DSA-65.
+    public var listSigningKeys: [String] = []
+    /// The raw X-Wing public keys that ship in the app, by ID. They apply while no signed list names any.
+    public var sealKeys: [String: Data] = [:]
+
+    /// The OAuth 2.0 endpoint that exchanges codes and refresh tokens. It needs `clientID`.
+    public var tokenEndpoint: URL?
+    /// The RFC 7009 endpoint at which `logOut()` revokes the refresh token. It needs `clientID`.
+    public var revocationEndpoint: URL?
+    /// The app's name at those endpoints.
+    public var clientID: String?
+
+    /// The shortest signature `window` of the gateway's routes.
+    public var signatureWindow: TimeInterval = 300
+    /// The longest `Retry-After` that a call waits for. A longer one is thrown, in `SealwickError.retryAfter`.
+    public var maxRetryDelay: TimeInterval = 10
+    /// The largest response body, in bytes.
+    public var maxResponseSize: Int = 64 << 20
+
+    /// Where the client keeps its files. The default is a folder in Application Support.
+    public var directory: URL?
+    /// Replaces the Keychain, or on Linux the private files in `directory`.
+    public var secretStorage: (any SecretStorage)?
+    /// Replaces CryptoKit's keys, or on Linux OpenSSL's.
+    public var keyProvider: (any DeviceKeyProvider)?
+    /// Replaces `DCAppAttestService`. Linux has none of its own.
+    public var attestationProvider: (any AttestationProvider)?
+
+    public init(gateway: URL) { self.gateway = gateway }
+  }
+}
+
+extension GatewayClient.Configuration {
+  /// Gives the gateway's origin if every setting can be honoured on this platform.
+  func validate(on platform: Platform) throws -> Origin {
+    func require(_ condition: Bool, _ message: String) throws {
+      if !condition { throw SealwickError(.invalidConfiguration, message) }
+    }
+    guard let origin = Origin(gateway), origin.isPrivateChannel, ["", "/"].contains(gateway.path), gateway.query == nil
+    else {
+      throw SealwickError(.invalidConfiguration, "gateway must be an https URL with no path, or http on this machine.")
+    }
+    try require(
+      (assertedPaths + issuedKeyPaths + sealedPaths).allSatisfy { $0.hasPrefix("/") }, "Each path must start with /.")
+    try require(!keyAlgorithms.isEmpty, "keyAlgorithms must name an algorithm.")
+    try require(
+      signatureWindow > 0 && (0...3600).contains(maxRetryDelay) && maxResponseSize > 0,
+      "signatureWindow and maxResponseSize must be positive, and maxRetryDelay at most an hour.")
+    for endpoint in [tokenEndpoint, revocationEndpoint].compactMap({ $0 }) {
+      try require(Origin(endpoint)?.isPrivateChannel == true, "The token and revocation endpoints must use https.")
+      try require(clientID != nil, "The token and revocation endpoints need clientID.")
+    }
+    if !pins.isEmpty {
+      try require(platform.trust != nil, "URLSession cannot check pins on this system. Remove pins.")
+      try require(origin.isTLS, "Pinning needs an https gateway.")
+      try require(
+        pins.keys.contains { Origin.canonical(host: $0) == origin.name }, "pins must list the gateway's host.")
+    }
+    try require(
+      listSigningKeys.isEmpty || !pins.isEmpty || !sealedPaths.isEmpty,
+      "listSigningKeys does nothing without pins or sealedPaths.")
+    try require(
+      sealedPaths.isEmpty || !sealKeys.isEmpty || !listSigningKeys.isEmpty,
+      "sealedPaths needs sealKeys or listSigningKeys.")
+    try require(sealKeys.values.allSatisfy { $0.count == 1216 }, "A seal key is a raw X-Wing key of 1,216 bytes.")
+    return origin
+  }
+}

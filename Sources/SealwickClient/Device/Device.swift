@@ -1,0 +1,161 @@
+import Foundation
+import SealwickWire
+
+/// Keeps the device enrolled and its keys current. Work with the gateway goes through `work`, one job at a time.
+actor Device {
+  /// After an early renewal or a left-over rotation has failed, the keys in hand serve for this many seconds.
+  private static let upkeepPause: TimeInterval = 60
+
+  let courier: Courier
+  private let installation: Installation
+  private let work: SharedWork = SharedWork()
+  private var loaded: DeviceRecord?
+  private var nextUpkeep: TimeInterval = -.infinity
+
+  init(courier: Courier, installation: Installation) {
+    self.courier = courier
+    self.installation = installation
+  }
+
+  /// - Parameters:
+  ///   - withIssuedKey: Nil leaves it to the request.
+  ///   - bearer: Serves an enrolment, if one is needed.
+  nonisolated func signing(withIssuedKey: Bool? = nil, bearer: Bearer?) -> Signing {
+    Signing(
+      credential: { try await self.credential(issued: withIssuedKey ?? $0.usesIssuedKey, bearer: bearer) },
+      discard: { try await self.discard($0, after: $1) })
+  }
+
+  func rotate(bearer: Bearer?) async throws {
+    try await work.run("rotate") { try await self.replaceKey(bearer: bearer) }
+  }
+
+  func remove() async throws { try await work.run("remove") { try await self.revoke() } }
+
+  func record() throws -> DeviceRecord {
+    if let loaded { return loaded }
+    let id = try installation.id()
+    var record = try courier.platform.secrets.load(DeviceRecord.self) ?? DeviceRecord(installation: id)
+    record.adopt(installation: id, canAttest: courier.platform.attestation?.isSupported == true)
+    loaded = record
+    return record
+  }
+
+  func change(_ edit: (inout DeviceRecord) -> Void) throws {
+    var record = try record()
+    edit(&record)
+    try courier.platform.secrets.save(record, access: courier.configuration.storageAccess)
+    loaded = record
+  }
+
+  private func discard(_ credential: Credential, after fault: KeyFault) throws {
+    try change { $0.discard(credential, after: fault) }
+  }
+
+  private func credential(issued wantsIssued: Bool, bearer: Bearer?) async throws -> Credential {
+    try await keepUp(issued: wantsIssued, bearer: bearer)
+    // Another call may discard a key between the end of a job and this call's turn.
+    for _ in 0..<4 {
+      let record = try record()
+      guard let device = record.credential else {
+        try await work.run("enrol") { _ = try await self.enrolledCredential(bearer: bearer) }
+        continue
+      }
+      guard wantsIssued else { return device }
+      if let key = record.issued, courier.clock.now < key.expiresAt {
+        return Credential(keyID: key.id, secret: .issued(Array(key.secret)), attestKeyID: device.attestKeyID)
+      }
+      try await work.run("issue") { try await self.obtainIssuedKey(bearer: bearer) }
+    }
+    throw SealwickError(.invalidResponse, "The gateway gives keys that cannot be used.")
+  }
+
+  /// Work that is due, but without which the request can still be signed.
+  private func keepUp(issued wantsIssued: Bool, bearer: Bearer?) async throws {
+    let (record, now) = (try record(), courier.clock.now)
+    let isRenewalDue = wantsIssued && record.issued.map { $0.renewAt <= now && now < $0.expiresAt } == true
+    guard record.successor != nil || isRenewalDue, courier.platform.time.monotonic >= nextUpkeep else { return }
+    nextUpkeep = courier.platform.time.monotonic + Self.upkeepPause
+    if isRenewalDue {
+      try? await work.run("issue") { try await self.obtainIssuedKey(bearer: bearer) }
+    } else {
+      try? await work.run("settle") { try await self.settleRotation(bearer: bearer) }
+    }
+  }
+
+  /// For the requests of a job, which cannot wait for another job.
+  private func keysCaller(bearer: Bearer?) -> Caller {
+    Caller(
+      signing: Signing(
+        credential: { _ in try await self.enrolledCredential(bearer: bearer) },
+        discard: { try await self.discard($0, after: $1) }))
+  }
+
+  private func keysRequest(_ json: [String: String]) throws -> Outgoing {
+    var request = try Outgoing("POST", endpoint: "keys", at: courier.origin, json: json)
+    request.isAsserted = true
+    request.isSealed = request.isUnder(courier.configuration.sealedPaths)
+    return request
+  }
+
+  private func obtainIssuedKey(bearer: Bearer?) async throws {
+    if let key = try record().issued, courier.clock.now < key.renewAt { return }
+    // A replaced key can obtain nothing.
+    try await settleRotation(bearer: bearer)
+    let answer = try await courier.call(keysRequest(["alg": "hmac-sha256"]), as: keysCaller(bearer: bearer))
+    guard let id = answer["key_id"]?.text, let secret = answer["secret"]?.base64, secret.count >= 32,
+      let expiresAt = answer["expires_at"]?.seconds.map({ Int($0) })
+    else { throw SealwickError(.invalidResponse, "The gateway's answer holds no HMAC key.") }
+    // At a random time, so that the devices of one launch day do not all renew together.
+    let renewAt = expiresAt - Int(Double(max(expiresAt - courier.clock.now, 0)) * .random(in: 0.1...0.25))
+    try change {
+      $0.issued = DeviceRecord.IssuedKey(id: id, secret: Data(secret), renewAt: renewAt, expiresAt: expiresAt)
+    }
+  }
+
+  private func replaceKey(bearer: Bearer?) async throws {
+    _ = try await enrolledCredential(bearer: bearer)
+    if try record().successor == nil {
+      let key = try await DeviceKey(for: courier.configuration, on: courier.platform)
+      try change { record in record.successor = record.deviceID.map { DeviceRecord.Successor(key: key, deviceID: $0) } }
+    }
+    try await settleRotation(bearer: bearer)
+  }
+
+  /// The gateway lets the old key repeat a rotation for a day. After that, `key_expired` shows that it took place.
+  private func settleRotation(bearer: Bearer?) async throws {
+    guard let next = try record().successor else { return }
+    do {
+      let proof = try await next.key.sign(
+        Array("sealwick-key-v1\n\(next.deviceID)\n\(next.key.id)".utf8), with: courier.platform.keys)
+      let json = [
+        "alg": next.key.algorithm, "public_key": next.key.publicKey.base64EncodedString(),
+        "proof": Base64.encode(proof),
+      ]
+      _ = try await courier.call(keysRequest(json), as: keysCaller(bearer: bearer))
+      try change { if $0.successor?.key.id == next.key.id { $0.completeRotation() } }
+    } catch KeyFault.lost {
+      try change { $0.successor = nil }
+      throw SealwickError(.keyUnavailable, "The system cannot use the new key.")
+    } catch {
+      // Recovery may have settled it on the way, or made a new device.
+      if try record().successor != nil { throw error }
+    }
+  }
+
+  private func revoke() async throws {
+    let record = try record()
+    // Only the current key may revoke, and after a lost answer that may be either of these.
+    for key in [record.successor?.key, record.key].compactMap({ $0 }) {
+      let signing = Signing(credential: { _ in Credential(keyID: key.id, secret: .device(key)) })
+      do {
+        _ = try await courier.call(
+          Outgoing("DELETE", endpoint: "devices/self", at: courier.origin), as: Caller(signing: signing))
+        break
+      } catch let error as SealwickError where ["key_revoked", "key_unknown", "key_expired"].contains(error.code) {
+        continue
+      }
+    }
+    try change { $0.forgetDevice() }
+  }
+}

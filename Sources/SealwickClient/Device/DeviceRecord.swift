@@ -1,0 +1,74 @@
+import Foundation
+
+/// All that the client knows about its device. Each step is saved before the request that depends on it is sent.
+struct DeviceRecord: Record {
+  /// An enrolment that the gateway has not confirmed. A key attests only once, so the attestation is kept to resend.
+  struct Application: Codable, Sendable {
+    let challenge: String
+    let expiresAt: Int
+    var attestKeyID: String?
+    var attestation: Data?
+  }
+
+  struct IssuedKey: Codable, Sendable {
+    let id: String
+    let secret: Data
+    let renewAt: Int
+    let expiresAt: Int
+  }
+
+  static let name: String = "device"
+
+  var version: Int = 1
+  var installation: String
+  var key: DeviceKey?
+  /// Nil until the gateway has confirmed the enrolment.
+  var deviceID: String?
+  var enrolments: Int = 0
+  var attestKeyID: String?
+  /// App Attest said that it was supported, and then that it was not.
+  var cannotAttest: Bool = false
+  var application: Application?
+  var budget: AttestBudget = AttestBudget()
+  /// The new key of a rotation that the gateway has not confirmed.
+  var successor: Successor?
+  var issued: IssuedKey?
+
+  struct Successor: Codable, Sendable {
+    let key: DeviceKey
+    let deviceID: String
+  }
+
+  var credential: Credential? {
+    guard deviceID != nil, let key else { return nil }
+    return Credential(keyID: key.id, secret: .device(key), attestKeyID: attestKeyID, enrolment: enrolments)
+  }
+
+  /// A reinstall or a restore keeps the Keychain, but ends the App Attest key.
+  mutating func adopt(installation: String, canAttest: Bool) {
+    if self.installation != installation {
+      (self.installation, deviceID, attestKeyID, application, cannotAttest) = (installation, nil, nil, nil, false)
+    }
+    if canAttest, attestKeyID == nil, !cannotAttest { deviceID = nil }
+  }
+
+  /// Does nothing if another call has already replaced the credential.
+  mutating func discard(_ failed: Credential, after fault: KeyFault) {
+    if fault == .attestKeyLost {
+      if attestKeyID == failed.attestKeyID { (deviceID, attestKeyID) = (nil, nil) }
+    } else if issued?.id == failed.keyID {
+      issued = nil
+    } else if key?.id == failed.keyID, enrolments == failed.enrolment {
+      switch fault {
+      case .expired where successor != nil: completeRotation()
+      case .unknown, .attestKeyLost: (deviceID, attestKeyID, issued, successor) = (nil, nil, nil, nil)
+      case .expired, .lost: forgetDevice()
+      }
+    }
+  }
+
+  /// The HMAC key ends with the key that obtained it.
+  mutating func completeRotation() { (key, successor, issued) = (successor?.key, nil, nil) }
+
+  mutating func forgetDevice() { self = DeviceRecord(installation: installation, budget: budget) }
+}

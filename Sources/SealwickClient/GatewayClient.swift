@@ -1,0 +1,135 @@
+import Foundation
+
+#if canImport(FoundationNetworking)
+  import FoundationNetworking
+#endif
+
+/// Sends requests to a Sealwick gateway. It enrols the device on first use, signs every request, keeps the user's tokens
+/// fresh, and recovers from the refusals that allow it.
+///
+/// ```swift
+/// let client = try GatewayClient(GatewayClient.Configuration(gateway: gateway))
+/// let (data, response) = try await client.data(for: request)
+/// ```
+///
+/// Make one client for each gateway, and keep it. Calls throw `SealwickError`, `URLError` or `CancellationError`.
+public final class GatewayClient: Sendable {
+  let courier: Courier
+  private let device: Device
+  private let tokens: TokenKeeper
+
+  /// Checks the configuration, and touches neither the network nor the Keychain.
+  public convenience init(_ configuration: Configuration) throws {
+    try self.init(configuration, platform: Platform(for: configuration))
+  }
+
+  init(_ configuration: Configuration, platform: Platform) throws {
+    let installation = Installation(files: platform.files)
+    courier = try Courier(configuration: configuration, platform: platform)
+    device = Device(courier: courier, installation: installation)
+    tokens = TokenKeeper(courier: courier, device: device, installation: installation)
+  }
+
+  /// Signs and sends a request to the gateway, and gives the upstream's answer, whatever its status.
+  ///
+  /// The user's token is added unless the request has an `Authorization` header. Redirects are followed; one to another
+  /// origin gets no signature, token, cookie or body.
+  ///
+  /// - Parameter safeToRepeat: Allows a second copy where the first may have run, as after a lost answer. GET, HEAD and
+  ///   OPTIONS are always taken to be safe.
+  public func data(for request: URLRequest, safeToRepeat: Bool = false) async throws -> (Data, HTTPURLResponse) {
+    try await send(outgoing(request, file: nil), safeToRepeat: safeToRepeat)
+  }
+
+  /// As `data(for:safeToRepeat:)`, with the body in a file that must not change until the call returns.
+  public func upload(for request: URLRequest, fromFile file: URL, safeToRepeat: Bool = false) async throws -> (
+    Data, HTTPURLResponse
+  ) {
+    try await send(outgoing(request, file: file), safeToRepeat: safeToRepeat)
+  }
+
+  /// Signs an upload for a background session to send later, with `uploadTask(with:fromFile:)` and the same file.
+  ///
+  /// The route needs a `max_age`. The token in the request is not refreshed afterwards, and the path cannot be sealed.
+  public func signUpload(_ request: URLRequest, fromFile file: URL, validFor lifetime: TimeInterval) async throws
+    -> URLRequest
+  {
+    let upload = try await outgoing(request, file: file)
+    guard !upload.isSealed, (1...31_536_000).contains(lifetime) else {
+      throw SealwickError(.invalidRequest, "An upload that is signed ahead is not sealed, and lasts 1 s to a year.")
+    }
+    return try await courier.signAhead(upload, as: caller(for: upload), lifetime: Int(lifetime))
+  }
+
+  /// Answers a challenge as the client's own session would. Call it from a background session's delegate to pin it too.
+  public func respond(to challenge: URLAuthenticationChallenge) -> (URLSession.AuthChallengeDisposition, URLCredential?)
+  {
+    courier.transport.respond(to: challenge)
+  }
+
+  /// Whether the client holds a user's tokens.
+  public var isLoggedIn: Bool {
+    get async throws { try await tokens.isLoggedIn }
+  }
+
+  /// Takes the tokens of a login that the app has done itself. Without `expiresIn`, a JWT's own `exp` is used.
+  public func logIn(accessToken: String, refreshToken: String? = nil, expiresIn: TimeInterval? = nil) async throws {
+    try await tokens.logIn(Grant(accessToken: accessToken, refreshToken: refreshToken, expiresIn: expiresIn))
+  }
+
+  /// Ends an OAuth login: checks the `state` in `callback`, and exchanges its code at the token endpoint.
+  public func logIn(callback: URL, redirectURI: String, pkce: PKCE) async throws {
+    try await tokens.logIn(code: pkce.code(in: callback), redirectURI: redirectURI, verifier: pkce.verifier)
+  }
+
+  /// Forgets the tokens, empties the shared `URLCache` and removes the gateway's cookies. Then it revokes the tokens.
+  /// If that throws, the user is logged out on this device all the same.
+  public func logOut() async throws {
+    let hosts = [courier.configuration.gateway, courier.configuration.tokenEndpoint].compactMap { $0?.host }
+    try await tokens.logOut { [courier] in courier.transport.forgetCookiesAndCache(of: hosts) }
+  }
+
+  /// Replaces the device key, and keeps the device. If the answer is lost, a later call of any kind completes it.
+  public func rotateDeviceKey() async throws { try await device.rotate(bearer: tokens.bearerForEnrolment()) }
+
+  /// Revokes this device and forgets its keys. The next request enrols a new one. This is also the way out of
+  /// `key_revoked`.
+  public func removeDevice() async throws { try await device.remove() }
+
+  /// Looks for a jailbreak, injected code and a debugger, and reports what it finds to the gateway if that can be
+  /// reached. What follows is up to the app and to the routes' `refuse_flagged`.
+  @discardableResult
+  public func checkIntegrity() async -> [IntegritySignal] {
+    let signals = IntegrityRules.signals(from: courier.platform.probe)
+    for signal in signals {
+      let event = Report(type: signal.type, severity: "high", host: courier.origin.name, reason: signal.reason)
+      guard let report = try? event.request(to: courier.origin, now: courier.clock.now) else { continue }
+      let signing = device.signing(withIssuedKey: false, bearer: tokens.bearerForEnrolment())
+      _ = try? await courier.send(report, as: Caller(signing: signing))
+    }
+    return signals
+  }
+
+  private func outgoing(_ request: URLRequest, file: URL?) async throws -> Outgoing {
+    var outgoing = try Outgoing(request)
+    guard outgoing.origin == courier.origin else {
+      throw SealwickError(.invalidRequest, "The URL's scheme, host and port must be those of the gateway.")
+    }
+    outgoing.applyPathRules(of: courier.configuration)
+    if let file { try await outgoing.attach(file: file, cryptography: courier.platform.cryptography) }
+    return outgoing
+  }
+
+  private func send(_ request: Outgoing, safeToRepeat: Bool) async throws -> (Data, HTTPURLResponse) {
+    var request = request
+    request.isDeclaredSafe = safeToRepeat
+    let answer = try await courier.follow(request, as: caller(for: request))
+    return (answer.body, answer.response)
+  }
+
+  private func caller(for request: Outgoing) -> Caller {
+    let own = request.headers["authorization"]
+    let forEnrolment = own.map(Bearer.init(header:)) ?? tokens.bearerForEnrolment()
+    return Caller(signing: device.signing(bearer: forEnrolment), bearer: own == nil ? tokens.bearer() : nil)
+  }
+}

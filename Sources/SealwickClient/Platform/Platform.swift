@@ -1,0 +1,50 @@
+import Foundation
+
+/// The parts of the client that differ between systems. They report facts and carry out orders; they decide nothing.
+struct Platform: Sendable {
+  var cryptography: any Cryptography
+  var keys: any DeviceKeyProvider
+  /// Holds keys and tokens. It may outlive the app's installation, as the Keychain does.
+  var secrets: any SecretStorage
+  /// Holds what is not secret. It ends with the installation, is in no backup, and the system never purges it.
+  var files: any SecretStorage
+  var attestation: (any AttestationProvider)?
+  /// Nil where URLSession has no server-trust challenge.
+  var trust: (any TrustEvaluator)?
+  var probe: any IntegrityProbe
+  var time: any TimeSource = SystemTime()
+}
+
+/// The one place where a system's parts are chosen.
+extension Platform {
+  #if canImport(SealwickCrypto)
+    static var systemCryptography: any Cryptography { OpenSSLCryptography() }
+
+    /// - Parameters:
+    ///   - name: Differs for each gateway, and suits a Keychain service.
+    ///   - directory: The client's own folder, which may not exist yet.
+    static func system(name: String, directory: URL) -> Platform {
+      let files = PrivateFiles(directory: directory)
+      return Platform(
+        cryptography: systemCryptography, keys: SoftwareKeys(), secrets: files, files: files, probe: ProcProbe())
+    }
+  #endif
+}
+
+extension Platform {
+  /// The system's parts, with those that the app has replaced.
+  init(for configuration: GatewayClient.Configuration) {
+    let origin = Origin(configuration.gateway)
+    let name = "sealwick.\(origin?.name ?? "").\(origin?.port ?? 0)"
+    let support =
+      FileManager.default.urls(for: .applicationSupportDirectory, in: .userDomainMask).first
+      ?? URL(fileURLWithPath: NSHomeDirectory())
+    // Outside a sandbox, all of a user's programs share Application Support.
+    let program = Bundle.main.bundleIdentifier ?? ProcessInfo.processInfo.processName
+    let parent = configuration.directory ?? support.appendingPathComponent(program, isDirectory: true)
+    self = .system(name: name, directory: parent.appendingPathComponent(name, isDirectory: true))
+    secrets = configuration.secretStorage ?? secrets
+    keys = configuration.keyProvider ?? keys
+    attestation = configuration.usesAppAttest ? configuration.attestationProvider ?? attestation : nil
+  }
+}

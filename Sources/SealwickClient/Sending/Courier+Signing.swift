@@ -1,0 +1,81 @@
+import Foundation
+import SealwickWire
+
+/// One signed copy of a request.
+struct Attempt: Sendable {
+  var request: Outgoing
+  var credential: Credential?
+  var seal: Seal?
+  /// By the monotonic clock.
+  var signedAt: TimeInterval = 0
+}
+
+extension Courier {
+  func prepare(_ request: Outgoing, as caller: Caller, lifetime: Int? = nil, used: inout Set<Recovery>) async throws
+    -> Attempt
+  {
+    while true {
+      var attempt = Attempt(request: request)
+      if let header = try await caller.bearer?.header() { attempt.request.headers["authorization"] = header }
+      if request.isSealed {
+        attempt.seal = try Seal(&attempt.request, to: await lists.sealKey(), cryptography: platform.cryptography)
+      }
+      guard let signing = caller.signing else { return attempt }
+      let credential = try await signing.credential(request)
+      (attempt.credential, attempt.signedAt) = (credential, platform.time.monotonic)
+      do {
+        try await sign(&attempt.request, with: credential, lifetime: lifetime)
+        return attempt
+      } catch let fault as KeyFault {
+        let recovery: Recovery = fault == .lost ? .replaceKey : .replaceAttestKey
+        guard let discard = signing.discard, !used.contains(recovery) else {
+          throw SealwickError(fault == .lost ? .keyUnavailable : .attestationFailed, "The system cannot use the key.")
+        }
+        try await discard(credential, fault)
+        _ = try await begin(recovery, used: &used)
+      }
+    }
+  }
+
+  private func sign(_ request: inout Outgoing, with credential: Credential, lifetime: Int?) async throws {
+    let cryptography = platform.cryptography
+    switch request.body {
+    case .data(let data):
+      request.headers["content-digest"] = SignatureDraft.contentDigestField(sha256: cryptography.sha256(Array(data)))
+    case .file(_, let digest): request.headers["content-digest"] = SignatureDraft.contentDigestField(sha256: digest)
+    case nil: break
+    }
+    let draft = try draft(of: request, keyID: credential.keyID, lifetime: lifetime)
+    let signature: [UInt8]
+    switch credential.secret {
+    case .device(let key): signature = try await key.sign(draft.base, with: platform.keys)
+    case .issued(let secret): signature = cryptography.hmacSHA256(draft.base, key: secret)
+    }
+    request.headers["signature-input"] = draft.signatureInput
+    request.headers["signature"] = SignatureDraft.signatureField(signature)
+    guard request.isAsserted, let attestKeyID = credential.attestKeyID, let service = platform.attestation else {
+      return
+    }
+    do {
+      let assertion = try await service.generateAssertion(
+        attestKeyID, clientDataHash: Data(cryptography.sha256(draft.base)))
+      request.headers["sealwick-assertion"] = ":\(assertion.base64EncodedString()):"
+    } catch {
+      if AttestRemedy(for: error, during: .asserting) == .replaceKey { throw KeyFault.attestKeyLost }
+      throw SealwickError(.attestationFailed, "App Attest made no assertion.", underlying: error)
+    }
+  }
+
+  private func draft(of request: Outgoing, keyID: String, lifetime: Int?) throws -> SignatureDraft {
+    let now = clock.now
+    do {
+      return try SignatureDraft(
+        method: request.method, authority: request.origin.authority, target: request.target,
+        headers: request.headers.map { (name: $0.key, value: $0.value) }, created: now,
+        expires: lifetime.map { now + $0 }, nonce: randomText(bytes: 18), keyID: keyID,
+        cover: configuration.coveredHeaders)
+    } catch {
+      throw SealwickError(.invalidRequest, error.detail.string)
+    }
+  }
+}

@@ -1,0 +1,163 @@
+import Foundation
+import SealwickWire
+
+#if canImport(FoundationNetworking)
+  import FoundationNetworking
+#endif
+
+/// Signs, sends and recovers. The device and the tokens come with each call, since they send through it too.
+struct Courier: Sendable {
+  private static let mostRedirects: Int = 10
+
+  let configuration: GatewayClient.Configuration
+  let platform: Platform
+  let origin: Origin
+  let clock: ServerClock
+  let transport: Transport
+  let lists: ListUpdater
+
+  init(configuration: GatewayClient.Configuration, platform: Platform) throws {
+    self.configuration = configuration
+    self.platform = platform
+    origin = try configuration.validate(on: platform)
+    clock = ServerClock(source: platform.time)
+    let store = try PinStore(configuration: configuration, platform: platform, clock: clock)
+    let lists = ListUpdater(store: store, origin: origin, clock: clock, time: platform.time)
+    self.lists = lists
+    transport = Transport(responseLimit: configuration.maxResponseSize) { challenge in
+      let host = challenge.protectionSpace.host
+      guard store.isPinning, let trust = platform.trust?.evaluate(challenge) else {
+        return (.performDefaultHandling, nil)
+      }
+      switch store.judge(host: host, isValid: trust.isValid, chain: trust.chain) {
+      case .matches: return (.useCredential, trust.credential)
+      case .unpinned: return (.performDefaultHandling, nil)
+      case .refused(let reason):
+        lists.report(Report(type: "pinning_failure", severity: "critical", host: host, reason: reason))
+        return (.cancelAuthenticationChallenge, nil)
+      }
+    }
+  }
+
+  /// Sends the request, and each that a redirect asks for.
+  func follow(_ request: Outgoing, as caller: Caller) async throws -> Answer {
+    var (request, caller) = (request, caller)
+    var used: Set<Recovery> = []
+    for _ in 0...Self.mostRedirects {
+      let answer = try await send(request, as: caller, used: &used)
+      guard let next = request.redirected(by: answer.response) else { return answer }
+      request = next
+      // For good: another host must not be able to send a signed request back to the gateway.
+      if next.origin != origin { caller = Caller() }
+      if caller.signing != nil { request.applyPathRules(of: configuration) }
+    }
+    throw URLError(.httpTooManyRedirects)
+  }
+
+  /// Follows no redirect.
+  func send(_ request: Outgoing, as caller: Caller) async throws -> Answer {
+    var used: Set<Recovery> = []
+    return try await send(request, as: caller, used: &used)
+  }
+
+  /// Sends to one of the gateway's own endpoints.
+  func call(_ request: Outgoing, as caller: Caller = Caller()) async throws -> JSON {
+    let answer = try await send(request, as: caller)
+    guard (200..<300).contains(answer.status), let json = answer.status == 204 ? .null : JSON(data: answer.body) else {
+      throw SealwickError(.invalidResponse, "\(request.path) answered \(answer.status), and not as a gateway does.")
+    }
+    return json
+  }
+
+  func signAhead(_ request: Outgoing, as caller: Caller, lifetime: Int) async throws -> URLRequest {
+    // Nobody will be there to correct the time.
+    if let time = try await call(Outgoing("GET", endpoint: "status", at: origin))["time"]?.seconds {
+      clock.follow(serverTime: time)
+    }
+    var used: Set<Recovery> = []
+    return try await prepare(request, as: caller, lifetime: lifetime, used: &used).request.urlRequest()
+  }
+
+  private func send(_ request: Outgoing, as caller: Caller, used: inout Set<Recovery>) async throws -> Answer {
+    lists.updateSoonIfDue()
+    while true {
+      let attempt = try await prepare(request, as: caller, used: &used)
+      let answer: Answer
+      do {
+        answer = try await transport.send(attempt.request)
+      } catch let mismatch as PinMismatch {
+        guard try await lists.updateNow(), try await begin(.updatePins, used: &used) else {
+          throw SealwickError(.pinningFailed, "The certificate of \(printable(mismatch.host)) failed the pin check.")
+        }
+        continue
+      } catch let error as URLError {
+        guard try await begin(Recovery(after: error, isRepeatable: request.isRepeatable), used: &used) else {
+          throw error
+        }
+        continue
+      }
+      guard request.origin == origin else { return answer }
+      if let refusal = GatewayRefusal(answer) {
+        try await recover(from: refusal, of: attempt, as: caller, used: &used)
+      } else {
+        let answer = try attempt.seal?.open(answer) ?? answer
+        guard try await renewsToken(after: answer, to: attempt, as: caller, used: &used) else { return answer }
+      }
+    }
+  }
+
+  /// Returns if the request is to be sent again.
+  private func recover(from refusal: GatewayRefusal, of attempt: Attempt, as caller: Caller, used: inout Set<Recovery>)
+    async throws
+  {
+    if let time = refusal.serverTime { clock.follow(serverTime: time) }
+    // The key may have been retired; the next call then finds its successor.
+    if refusal.code == .sealInvalid { _ = try await lists.updateNow() }
+    let isRecent = platform.time.monotonic - attempt.signedAt < configuration.signatureWindow
+    guard let recovery = Recovery(after: refusal.code, isRepeatable: attempt.request.isRepeatable, isRecent: isRecent),
+      !used.contains(recovery)
+    else { throw refusal.error }
+    switch recovery {
+    case .refreshToken:
+      guard let bearer = caller.bearer else { throw refusal.error }
+      guard let header = attempt.request.headers["authorization"], try await bearer.renew(header) else {
+        throw refusal.error.changed(to: .loginRequired)
+      }
+    case .replaceKey:
+      guard let discard = caller.signing?.discard, let credential = attempt.credential else { throw refusal.error }
+      try await discard(credential, refusal.code == .keyUnknown ? .unknown : .expired)
+    case .wait:
+      guard refusal.error.retryAfter ?? 1 <= configuration.maxRetryDelay else { throw refusal.error }
+    case .correctClock, .signAgain, .replaceAttestKey, .updatePins: break
+    }
+    _ = try await begin(recovery, retryAfter: refusal.error.retryAfter, used: &used)
+  }
+
+  /// For an upstream that checks tokens itself (RFC 6750 section 3.1). It has seen the request, so only a repeatable
+  /// one is sent again.
+  private func renewsToken(after answer: Answer, to attempt: Attempt, as caller: Caller, used: inout Set<Recovery>)
+    async throws -> Bool
+  {
+    guard answer.status == 401, !used.contains(.refreshToken),
+      answer.response.value(forHTTPHeaderField: "WWW-Authenticate")?.contains("invalid_token") == true,
+      let header = attempt.request.headers["authorization"], (try? await caller.bearer?.renew(header)) == true,
+      attempt.request.isRepeatable
+    else { return false }
+    return try await begin(.refreshToken, used: &used)
+  }
+
+  /// Backs off, unless there is no recovery or it has been used.
+  func begin(_ recovery: Recovery?, retryAfter: TimeInterval? = nil, used: inout Set<Recovery>) async throws -> Bool {
+    guard let recovery, used.insert(recovery).inserted else { return false }
+    try await platform.time.sleep(recovery.delay(retryAfter: retryAfter))
+    return true
+  }
+}
+
+extension SealwickError {
+  fileprivate func changed(to kind: Kind) -> SealwickError {
+    var error = SealwickError(kind, message)
+    (error.code, error.status, error.requestID) = (code, status, requestID)
+    return error
+  }
+}

@@ -1,0 +1,83 @@
+import Foundation
+import SealwickWire
+
+/// A stored item, in JSON. Later releases only add optional members, and raise `version` if they must do more.
+protocol Record: Codable, Sendable {
+  static var name: String { get }
+  var version: Int { get }
+}
+
+private struct RecordHead: Decodable {
+  let version: Int
+}
+
+extension SecretStorage {
+  /// A damaged item counts as absent, since nothing could repair it. One from a later release is left alone.
+  func load<Value: Record>(_ type: Value.Type) throws -> Value? {
+    guard let data = try reporting({ try read(Value.name) }) else { return nil }
+    if let head = try? JSONDecoder().decode(RecordHead.self, from: data), head.version > 1 {
+      throw SealwickError(.storageUnavailable, "A later release of SealwickClient wrote the item \(Value.name).")
+    }
+    return try? JSONDecoder().decode(type, from: data)
+  }
+
+  func save<Value: Record>(_ value: Value, access: StorageAccess) throws {
+    try reporting { try write(JSONEncoder().encode(value), to: Value.name, access: access) }
+  }
+
+  func erase<Value: Record>(_ type: Value.Type) throws { try reporting { try remove(Value.name) } }
+
+  private func reporting<Output>(_ work: () throws -> Output) throws -> Output {
+    do { return try work() } catch {
+      throw SealwickError(.storageUnavailable, "The client's storage cannot be used just now.", underlying: error)
+    }
+  }
+}
+
+/// Tells a new installation of the app from the one that wrote what is in the Keychain.
+final class Installation: Sendable {
+  private struct Marker: Record {
+    static let name: String = "installation"
+    var version: Int = 1
+    let id: String
+  }
+
+  private let files: any SecretStorage
+  private let known: Locked<String?> = Locked(nil)
+
+  init(files: any SecretStorage) { self.files = files }
+
+  func id() throws -> String {
+    try known.update { known in
+      if let id = try known ?? files.load(Marker.self)?.id {
+        known = id
+        return id
+      }
+      let marker = Marker(id: randomText(bytes: 12))
+      try files.save(marker, access: .afterFirstUnlock)
+      known = marker.id
+      return marker.id
+    }
+  }
+}
+
+extension JSON {
+  /// Nil for more than 256 KiB.
+  init?(data: Data) {
+    guard data.count <= 256 << 10, let value = Array(data).withBytes({ JSON(parsing: $0) }) else { return nil }
+    self = value
+  }
+
+  /// A time or a span, from a number or from text that holds one. Nil unless it is between 0 and the year 9999.
+  var seconds: TimeInterval? {
+    switch self {
+    case .number(let text), .string(let text): Double(text).flatMap { (0...253e9).contains($0) ? $0 : nil }
+    default: nil
+    }
+  }
+}
+
+/// A peer's text, made safe for an app's log.
+func printable(_ text: String) -> String {
+  String(decoding: text.utf8.prefix(300).map { (0x20..<0x7F).contains($0) ? $0 : 0x3F }, as: UTF8.self)
+}

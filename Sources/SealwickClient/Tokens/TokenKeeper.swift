@@ -1,0 +1,171 @@
+import Foundation
+
+/// Holds the user's tokens, and refreshes them once however many requests need that.
+actor TokenKeeper {
+  /// Seconds between tries, while a refresh ahead of expiry keeps failing.
+  private static let earlyRefreshPause: Int = 10
+
+  private let courier: Courier
+  private let device: Device
+  private let installation: Installation
+  private let work: SharedWork = SharedWork()
+  private var isLoaded: Bool = false
+  private var isSaved: Bool = true
+  private var tokens: TokenRecord?
+
+  init(courier: Courier, device: Device, installation: Installation) {
+    self.courier = courier
+    self.device = device
+    self.installation = installation
+  }
+
+  var isLoggedIn: Bool {
+    get throws { try current() != nil }
+  }
+
+  /// For one call. It keeps to the login that it began with, so that no request is repeated as another user.
+  nonisolated func bearer() -> Bearer {
+    let first = Locked<String?>(nil)
+    return Bearer(
+      header: {
+        let tokens = try await self.fresh()
+        try first.update { login in
+          guard login == nil || login == tokens?.login else {
+            throw SealwickError(.loginRequired, "The user logged out while the request was under way.")
+          }
+          login = tokens?.login
+        }
+        return tokens?.header
+      }, renew: { try await self.renew($0) })
+  }
+
+  /// Most gateways enrol without a token, so none of its failures counts. A refresh through the gateway would wait for
+  /// the enrolment that waits for it.
+  nonisolated func bearerForEnrolment() -> Bearer {
+    let mayRefresh = courier.configuration.tokenEndpoint.flatMap(Origin.init) != courier.origin
+    return Bearer(
+      header: { mayRefresh ? try? await self.fresh()?.header : try? await self.current()?.header },
+      renew: { mayRefresh ? try await self.renew($0) : false })
+  }
+
+  func logIn(_ grant: Grant) throws {
+    let record = try TokenRecord(grant, installation: installation.id(), now: courier.clock.now)
+    try courier.platform.secrets.save(record, access: courier.configuration.storageAccess)
+    (tokens, isLoaded, isSaved) = (record, true, true)
+  }
+
+  func logIn(code: String, redirectURI: String, verifier: String) async throws {
+    guard let endpoint = courier.configuration.tokenEndpoint else {
+      throw SealwickError(.invalidConfiguration, "Exchanging a code needs tokenEndpoint.")
+    }
+    let form: KeyValuePairs = [
+      "grant_type": "authorization_code", "code": code, "redirect_uri": redirectURI, "code_verifier": verifier,
+      "client_id": clientID,
+    ]
+    try logIn(Grant(await send(Outgoing(form: form, to: endpoint))))
+  }
+
+  /// `clear` runs before and after the revocation, whose answers may set cookies.
+  func logOut(clear: @Sendable () -> Void) async throws {
+    let ended = try? current()
+    let erased = Result { try forget() }
+    clear()
+    defer { clear() }
+    if let ended { try await revoke(ended) }
+    try erased.get()
+  }
+
+  private var clientID: String { courier.configuration.clientID ?? "" }
+
+  private func current() throws -> TokenRecord? {
+    if !isLoaded {
+      let stored = try courier.platform.secrets.load(TokenRecord.self)
+      // The Keychain outlives the app, but whoever deletes an app expects to be logged out.
+      if let stored, try stored.installation != installation.id() { try forget() } else { tokens = stored }
+      isLoaded = true
+    }
+    if !isSaved { store(tokens) }
+    return tokens
+  }
+
+  /// A rotated refresh token exists nowhere else, so one that cannot be saved is kept in memory until it can.
+  private func store(_ record: TokenRecord?) {
+    tokens = record
+    let (secrets, access) = (courier.platform.secrets, courier.configuration.storageAccess)
+    isSaved = (try? record.map { try secrets.save($0, access: access) } ?? secrets.erase(TokenRecord.self)) != nil
+  }
+
+  private func forget() throws {
+    (tokens, isLoaded, isSaved) = (nil, true, false)
+    try courier.platform.secrets.erase(TokenRecord.self)
+    isSaved = true
+  }
+
+  private func fresh() async throws -> TokenRecord? {
+    guard let held = try current(), let due = held.refreshAt, courier.clock.now >= due else { return try current() }
+    do { _ = try await renew(held.header) } catch {
+      let now = courier.clock.now
+      guard tokens?.header == held.header, let end = held.expiresAt, now < end, !Task.isCancelled else { throw error }
+      tokens?.refreshAt = min(now + Self.earlyRefreshPause, end)
+    }
+    return tokens
+  }
+
+  private func renew(_ header: String) async throws -> Bool {
+    guard let held = try current() else { return false }
+    guard held.header == header else { return true }
+    guard held.refreshToken != nil, courier.configuration.tokenEndpoint != nil else { return false }
+    try await work.run(header) { try await self.refresh(replacing: header) }
+    return tokens != nil
+  }
+
+  /// The request is not repeated after a lost answer: an issuer that rotates takes a second use for a theft.
+  private func refresh(replacing header: String) async throws {
+    guard let held = tokens, held.header == header, let token = held.refreshToken,
+      let endpoint = courier.configuration.tokenEndpoint
+    else { return }
+    do {
+      let form: KeyValuePairs = ["grant_type": "refresh_token", "refresh_token": token, "client_id": clientID]
+      let grant = try Grant(await send(Outgoing(form: form, to: endpoint)))
+      let next = try TokenRecord(grant, installation: held.installation, continuing: held, now: courier.clock.now)
+      if tokens?.login == held.login { store(next) } else { try? await revoke(next) }
+    } catch let error as SealwickError where error.kind == .loginRequired && error.code == "invalid_grant" {
+      if tokens?.login == held.login { store(nil) }
+      throw error
+    }
+  }
+
+  /// Tries both the gateway and the issuer, and throws if either failed.
+  private func revoke(_ ended: TokenRecord) async throws {
+    var failure: (any Error)?
+    do {
+      var request = try Outgoing("DELETE", endpoint: "session", at: courier.origin)
+      request.headers["authorization"] = ended.header
+      _ = try await courier.call(request, as: Caller(signing: device.signing(bearer: Bearer(header: ended.header))))
+    } catch {
+      // The token is of no use already, or the gateway checks none.
+      let harmless = ["token_expired", "token_revoked", "token_invalid", "route_unknown"]
+      if !harmless.contains((error as? SealwickError)?.code ?? "") { failure = error }
+    }
+    if let endpoint = courier.configuration.revocationEndpoint {
+      let hint = ended.refreshToken == nil ? "access_token" : "refresh_token"
+      var request = try Outgoing(
+        form: ["token": ended.refreshToken ?? ended.accessToken, "token_type_hint": hint, "client_id": clientID],
+        to: endpoint)
+      request.isDeclaredSafe = true
+      let status = try await send(request).status
+      guard (200..<300).contains(status) else {
+        throw SealwickError(.tokenServiceFailed, "The revocation endpoint answered \(status).")
+      }
+    }
+    if let failure { throw failure }
+  }
+
+  /// An endpoint behind the gateway is called like any route, but without a token.
+  private func send(_ form: Outgoing) async throws -> Answer {
+    guard form.origin == courier.origin else { return try await courier.send(form, as: Caller()) }
+    var request = form
+    request.applyPathRules(of: courier.configuration)
+    return try await courier.send(request, as: Caller(signing: device.signing(bearer: nil)))
+  }
+}
