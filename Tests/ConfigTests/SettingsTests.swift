@@ -147,8 +147,9 @@ struct SettingsTests {
   @Test func theDocumentedLimitsAreTheDefaults() throws {
     let page = try String(
       contentsOf: URL(filePath: #filePath + "/../../../docs/limits.md").standardized, encoding: .utf8)
-    let rows = page.split(separator: "\n").filter { $0.hasPrefix("| `") }.map { $0.split(separator: "`") }
-    #expect(rows.count == Mirror(reflecting: Limits()).children.count)
+    let settings = page.split(separator: "\n").prefix { !$0.hasPrefix("## ") }
+    let rows = settings.filter { $0.hasPrefix("| `") }.map { $0.split(separator: "`") }
+    try #require(rows.count == Mirror(reflecting: Limits()).children.count)
     #expect(try fixture.load("limits:\n" + rows.map { "  \($0[1]): \($0[3])\n" }.joined()).limits == Limits())
   }
 
