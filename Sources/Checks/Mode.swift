@@ -1,5 +1,5 @@
 /// How strictly a route applies a check, from the most lenient to the strictest.
-package enum Mode: UInt8, CaseIterable, Comparable, Sendable {
+@usableFromInline package enum Mode: UInt8, CaseIterable, Comparable, Sendable {
   /// Not read.
   case off
   /// Reported, never refused.
@@ -8,7 +8,7 @@ package enum Mode: UInt8, CaseIterable, Comparable, Sendable {
   case optional
   case enforce
 
-  package static func < (left: Mode, right: Mode) -> Bool { left.rawValue < right.rawValue }
+  @inlinable package static func < (left: Mode, right: Mode) -> Bool { left.rawValue < right.rawValue }
 
   package var name: String { String(describing: self) }
 }

@@ -1,7 +1,7 @@
 import SealwickWire
 
 /// The field names that the gateway acts on. Each field is classified once, as it is parsed.
-package enum FieldName: UInt8, BitwiseCopyable, CaseIterable, Sendable {
+@usableFromInline package enum FieldName: UInt8, BitwiseCopyable, CaseIterable, Sendable {
   case other
   case host, connection, keepAlive, proxyConnection, proxyAuthorization, te, trailer, transferEncoding, upgrade,
     http2Settings, expect, contentLength, contentType, contentEncoding, contentDigest, acceptEncoding, authorization,
@@ -54,11 +54,12 @@ package enum FieldName: UInt8, BitwiseCopyable, CaseIterable, Sendable {
     }
   }
 
-  package init(_ name: Bytes) {
+  @usableFromInline package init(_ name: Bytes) {
     self = .other
     guard name.count >= 2 else { return }
     var slot = Self.slot(for: name)
-    while case let candidate = Self.table[slot], candidate != .other {
+    let table = Self.table
+    while case let candidate = table[slot], candidate != .other {
       if candidate.text.equalsIgnoringCase(name) {
         self = candidate
         return
@@ -80,18 +81,4 @@ package enum FieldName: UInt8, BitwiseCopyable, CaseIterable, Sendable {
     }
     return table
   }()
-}
-
-package struct FieldSet: ExpressibleByArrayLiteral, Sendable {
-  private var bits: UInt64 = 0
-
-  package init() {}
-
-  package init(arrayLiteral names: FieldName...) {
-    for name in names { insert(name) }
-  }
-
-  package func contains(_ name: FieldName) -> Bool { bits & 1 &<< UInt64(name.rawValue) != 0 }
-  package func intersects(_ other: FieldSet) -> Bool { bits & other.bits != 0 }
-  package mutating func insert(_ name: FieldName) { bits |= 1 &<< UInt64(name.rawValue) }
 }

@@ -1,11 +1,11 @@
 import SealwickWire
 
-package enum HTTPVersion: Sendable {
+@usableFromInline package enum HTTPVersion: Sendable {
   case http10, http11, http2
 }
 
 /// How a message's content is delimited.
-package enum BodyLength: Equatable, Sendable {
+@usableFromInline package enum BodyLength: Equatable, Sendable {
   /// The message ends with its head.
   case none
   case exactly(Int)
@@ -14,16 +14,16 @@ package enum BodyLength: Equatable, Sendable {
 }
 
 /// A request's head, the same whether it came over HTTP/1.1 or HTTP/2.
-package struct RequestHead: ~Copyable {
-  package var version: HTTPVersion = .http11
-  package var bodyLength: BodyLength = .none
+@usableFromInline package struct RequestHead: ~Copyable {
+  @usableFromInline package var version: HTTPVersion = .http11
+  @usableFromInline package var bodyLength: BodyLength = .none
   /// HTTP/2's cookie crumbs are joined into one line. There may be no `Host` line: use `authority`.
-  package var fields = Fields()
+  @usableFromInline package var fields = Fields()
 
-  private var line = ByteBuffer()
-  private var methodEnd: Int = 0
-  private var pathEnd: Int = 0
-  private var targetEnd: Int = 0
+  @usableFromInline var line = ByteBuffer()
+  @usableFromInline var methodEnd: Int = 0
+  @usableFromInline var pathEnd: Int = 0
+  @usableFromInline var targetEnd: Int = 0
 
   package init() {}
 
@@ -34,14 +34,14 @@ package struct RequestHead: ~Copyable {
     for (name, value) in lines { name.withBytes { name in value.withBytes { fields.append(name: name, value: $0) } } }
   }
 
-  package var method: Bytes { line.bytes.slice(0..<methodEnd) }
+  @inlinable package var method: Bytes { line.bytes.slice(0..<methodEnd) }
   /// Path and query as they were on the wire. It starts with `/`, or is `*`.
-  package var target: Bytes { line.bytes.slice(methodEnd..<targetEnd) }
-  package var path: Bytes { line.bytes.slice(methodEnd..<pathEnd) }
+  @inlinable package var target: Bytes { line.bytes.slice(methodEnd..<targetEnd) }
+  @inlinable package var path: Bytes { line.bytes.slice(methodEnd..<pathEnd) }
   /// With its `?`; empty if the target has none.
-  package var query: Bytes { line.bytes.slice(pathEnd..<targetEnd) }
+  @inlinable package var query: Bytes { line.bytes.slice(pathEnd..<targetEnd) }
   /// From `Host`, `:authority` or an absolute target, as it was sent.
-  package var authority: Bytes { line.bytes.slice(from: targetEnd) }
+  @inlinable package var authority: Bytes { line.bytes.slice(from: targetEnd) }
 
   package mutating func setLine(method: Bytes, target: Bytes, authority: Bytes) {
     line.removeAll(keepingUpTo: 4 << 10)

@@ -5,42 +5,29 @@ package enum Syntax {
   /// The most field lines in one head or trailer section.
   package static let fieldCountLimit: Int = 256
 
-  /// One bit for each ASCII code: letters, digits and ``!#$%&'*+-.^_`|~``.
-  private static let tokenBits: (low: UInt64, high: UInt64) = (0x03FF_6CFA_0000_0000, 0x57FF_FFFF_C7FF_FFFE)
-
-  static func isToken(_ byte: UInt8) -> Bool {
-    byte < 128 && (byte < 64 ? tokenBits.low : tokenBits.high) &>> UInt64(byte) & 1 != 0
+  package static func isToken(_ bytes: Bytes) -> Bool {
+    !bytes.isEmpty && endOfToken(in: bytes, from: 0) == bytes.count
   }
 
-  package static func isToken(_ bytes: Bytes) -> Bool { !bytes.isEmpty && bytes.allSatisfy(isToken) }
+  static func endOfToken(in bytes: Bytes, from start: Int) -> Int {
+    var end = bytes.endOfRun(from: start) { $0.isLetter | $0.isEqual(to: "-") }
+    while end < bytes.count, ASCIISet.token.contains(bytes[end]) { end += 1 }
+    return end
+  }
 
   /// Where the first control character other than a tab is, or the end.
   static func endOfText(in bytes: Bytes, from start: Int) -> Int {
-    var offset = start
-    while offset < bytes.count {
-      if offset + 8 <= bytes.count, !mayHoldControl(bytes.load(at: offset, as: UInt64.self)) {
-        offset += 8
-        continue
-      }
-      for index in offset..<min(offset + 8, bytes.count) {
-        let byte = bytes[index]
-        if byte < 0x20 ? byte != 0x09 : byte == 0x7F { return index }
-      }
-      offset += 8
+    var end = start
+    while true {
+      end = bytes.endOfRun(from: end) { $0.isWithin(" ", "~") | $0.isNotASCII }
+      guard end < bytes.count, bytes[end] == 0x09 else { return end }
+      end += 1
     }
-    return bytes.count
-  }
-
-  /// Tests eight bytes at once for one below 0x20 or equal to 0x7F.
-  private static func mayHoldControl(_ word: UInt64) -> Bool {
-    let ones: UInt64 = 0x0101_0101_0101_0101
-    let deletes = word ^ (ones &* 0x7F)
-    return (((word &- ones &* 0x20) & ~word) | ((deletes &- ones) & ~deletes)) & (ones &* 0x80) != 0
   }
 
   static func checkTarget(_ target: Bytes, method: Bytes) throws(Refusal) {
     guard method != "CONNECT" else { throw Refusal(.badRequest, "CONNECT is not served.") }
-    for byte in target where byte <= 0x20 || byte == 0x7F || byte == UInt8(ascii: "#") {
+    guard target.allPass({ $0.isWithin("!", "~") & ~$0.isEqual(to: "#") | $0.isNotASCII }) else {
       throw Refusal(.badRequest, "Percent-encode spaces, control characters and # in the target.")
     }
   }
@@ -58,7 +45,7 @@ package enum Syntax {
       hostEnd = close + 1
     } else {
       hostEnd = authority.find(colon) ?? authority.count
-      guard hostEnd > 0, authority.slice(0..<hostEnd).allSatisfy(isHostCharacter) else { throw refusal }
+      guard hostEnd > 0, authority.slice(0..<hostEnd).allPass(isHostCharacter) else { throw refusal }
     }
     let port = authority.slice(from: hostEnd)
     guard port.isEmpty || (port[0] == colon && port.count <= 6 && port.slice(from: 1).allSatisfy(\.isDigit)) else {
@@ -66,8 +53,8 @@ package enum Syntax {
     }
   }
 
-  private static func isHostCharacter(_ byte: UInt8) -> Bool {
-    byte.isDigit || (byte | 0x20) &- 0x61 < 26 || byte == 0x2D || byte == 0x2E || byte == 0x5F || byte == 0x7E
+  private static func isHostCharacter(_ lanes: ByteLanes) -> UInt64 {
+    lanes.isAlphanumeric | lanes.isWithin("-", ".") | lanes.isEqual(to: "_") | lanes.isEqual(to: "~")
   }
 
   /// Whether two spellings name the same host and port.

@@ -57,6 +57,7 @@ package final class Connection: TimerTarget {
     var shouldLinger = false
     var end: End?
     var hasReportedEnd = false
+    var readLimit = Connection.largestRead
     var bytesSent = 0
     var lingerDeadline = 0
   }
@@ -73,14 +74,22 @@ package final class Connection: TimerTarget {
 
   package let loop: EventLoop
   /// Kept until the connection closes.
-  package var delegate: (any ConnectionDelegate)?
+  package var delegate: (any ConnectionDelegate)? {
+    get { currentDelegate }
+    set { currentDelegate = newValue }
+  }
   /// How long the peer may accept no output.
   package var writeTimeoutMilliseconds: Int = 30_000
-  package var readLimit: Int = largestRead
+  package var readLimit: Int {
+    get { state.readLimit }
+    set { state.readLimit = newValue }
+  }
   /// Reports the peer's close even while reading is paused, for a client whose request is no use once it has left.
   package var endsOnHangUp: Bool = false
-  package private(set) var tls: TLSSession?
+  package var tls: TLSSession? { session }
 
+  private var currentDelegate: (any ConnectionDelegate)?
+  private var session: TLSSession?
   let descriptor: Int32
   let timer: Timer
   var state: State
@@ -112,14 +121,14 @@ package final class Connection: TimerTarget {
       throw SystemError("connect", code: code)
     }
     let connection = try Connection(adopting: descriptor, on: loop, phase: .connecting)
-    connection.tls = tls
+    connection.session = tls
     connection.timer.start(milliseconds: timeoutMilliseconds, for: connection)
     return connection
   }
 
   /// Reads all further input, and what the delegate has left unread, as a client's TLS handshake.
   package func acceptTLS(_ session: TLSSession) {
-    tls = session
+    self.session = session
     state.phase = .handshaking
     state.unreadIsCiphertext = true
     queue()

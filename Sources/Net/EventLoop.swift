@@ -25,14 +25,14 @@ package final class EventLoop {
   private static let eventsPerTurn: Int = 256
 
   package let mailbox: Mailbox
-  package private(set) var now: Instant = .now()
-  package var buffers = BufferPool()
+  var buffers = BufferPool()
   var timers = TimerQueue()
   /// What one `recv` returns, and what it decrypts to. Connections keep only what their delegate leaves unread.
   var received = ByteBuffer()
   var decrypted = ByteBuffer()
 
   private let descriptor: Int32
+  private var clock: Instant = .now()
   private var slots: [Slot] = []
   private var isStopped: Bool = false
   private var thisTurn: [Connection] = []
@@ -46,16 +46,19 @@ package final class EventLoop {
 
   deinit { close(descriptor) }
 
+  /// When this turn began. A private variable behind it lets the compiler prove its run-time access checks needless.
+  package var now: Instant { clock }
+
   /// Runs until `stop` is called.
   package func run() {
     var events = [epoll_event](repeating: epoll_event(), count: Self.eventsPerTurn)
     var batch: [Connection] = []
-    now = .now()
+    clock = .now()
     while true {
       serviceConnections(using: &batch)
       if isStopped { break }
       let count = epoll_wait(descriptor, &events, Int32(Self.eventsPerTurn), waitMilliseconds)
-      now = .now()
+      clock = .now()
       swap(&thisTurn, &nextTurn)
       for index in 0..<max(Int(count), 0) {
         let (key, flags) = (events[index].data.u64, events[index].events)

@@ -1,19 +1,19 @@
 import Glibc
 
 /// One reading of both clocks. Decisions take it as an argument, so tests can choose the time.
-package struct Instant: Sendable {
+@usableFromInline package struct Instant: Sendable {
   /// The wall clock, which may step in either direction.
-  package var unixMilliseconds: Int
+  @usableFromInline package var unixMilliseconds: Int
   /// The monotonic clock, for waits and durations.
-  package var uptimeMicroseconds: Int
+  @usableFromInline package var uptimeMicroseconds: Int
 
-  package init(unixMilliseconds: Int, uptimeMicroseconds: Int) {
+  @inlinable package init(unixMilliseconds: Int, uptimeMicroseconds: Int) {
     self.unixMilliseconds = unixMilliseconds
     self.uptimeMicroseconds = uptimeMicroseconds
   }
 
-  package var unixSeconds: Int { unixMilliseconds / 1000 }
-  package var uptimeMilliseconds: Int { uptimeMicroseconds / 1000 }
+  @inlinable package var unixSeconds: Int { unixMilliseconds / 1000 }
+  @inlinable package var uptimeMilliseconds: Int { uptimeMicroseconds / 1000 }
 
   package static func now() -> Instant {
     var (wall, uptime) = (timespec(), timespec())

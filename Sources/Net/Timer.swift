@@ -19,7 +19,7 @@ package final class Timer {
   package init(on loop: EventLoop) { self.loop = loop }
 
   /// Replaces any earlier deadline. The loop keeps `target` alive until the time comes or `cancel` is called.
-  package func start(milliseconds: Int, for target: some TimerTarget) {
+  package func start(milliseconds: Int, for target: any TimerTarget) {
     let deadline = loop.now.uptimeMilliseconds + milliseconds
     state.deadline = deadline
     guard deadline < state.queuedFor else { return }

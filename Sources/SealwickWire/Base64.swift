@@ -39,10 +39,20 @@ package enum Base64 {
     while length > 0, text.count - length < 2, text[length - 1] == UInt8(ascii: "=") { length -= 1 }
     guard length % 4 != 1, length == text.count || text.count % 4 == 0 else { return false }
     var seen: UInt8 = 0
-    sextets.withBytes { table in
+    sextets.withBytes { all in
+      let table = all.slice(0..<256)
       output.append(upTo: length * 3 / 4) { room in
         var (bits, held, written): (UInt32, UInt32, Int) = (0, 0, 0)
-        for index in 0..<length {
+        for group in 0..<length / 4 {
+          let letters = text.load(at: group &* 4, as: (UInt8, UInt8, UInt8, UInt8).self)
+          let (a, b, c, d) = (
+            table[Int(letters.0)], table[Int(letters.1)], table[Int(letters.2)], table[Int(letters.3)]
+          )
+          seen |= a | b | c | d
+          (room[written], room[written &+ 1], room[written &+ 2]) = (a &<< 2 | b &>> 4, b &<< 4 | c &>> 2, c &<< 6 | d)
+          written &+= 3
+        }
+        for index in length & ~3..<length {
           let sextet = table[Int(text[index])]
           seen |= sextet
           (bits, held) = (bits &<< 6 | UInt32(sextet), held &+ 6)

@@ -25,7 +25,7 @@ package final class Counters: @unchecked Sendable {
 }
 
 /// A histogram of whole numbers, with one writing thread.
-package struct Histogram: Sendable {
+package final class Histogram: Sendable {
   package struct Scale: Sendable {
     /// The buckets' inclusive upper bounds, rising.
     package let bounds: [Int]

@@ -5,9 +5,7 @@ extension ByteBuffer {
   /// break a line or steer a terminal. Bytes that are not UTF-8 become U+FFFD.
   package mutating func append(jsonString text: Bytes) {
     append("\"")
-    var isPlain = true
-    for byte in text { isPlain = isPlain && byte &- 0x20 < 0x5F && byte != 0x22 && byte != 0x5C }
-    if isPlain { append(text) } else { appendEscaped(text.string) }
+    if text.allPass({ $0.isQuotable }) { append(text) } else { appendEscaped(text.string) }
     append("\"")
   }
 

@@ -19,7 +19,7 @@ package final class TokenCache {
   private var keysFingerprint: Digest256 = .zero
 
   /// `capacity` is in bytes, by an estimate of what each token and its claims take.
-  package init(settings: TokenSettings, capacity: Int = 16 << 20) {
+  package init(settings: TokenSettings, capacity: Int = 64 << 20) {
     self.settings = settings
     generationLimit = capacity / 2
   }
@@ -55,7 +55,7 @@ package final class TokenCache {
   }
 
   private func remember(_ entry: Entry, at slot: Int) {
-    let size = 2 * entry.token.count + 512
+    let size = entry.token.count + 640
     if youngSize + size > generationLimit {
       swap(&young, &old)
       young.removeAll(keepingCapacity: true)

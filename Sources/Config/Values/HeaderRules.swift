@@ -13,8 +13,6 @@ package struct HeaderRules: Sendable {
   /// In lower case.
   package internal(set) var removed: [[UInt8]] = []
 
-  package init() {}
-
   package var isEmpty: Bool { self.set.isEmpty && removed.isEmpty }
 
   /// Whether a received header must be left out, because it is removed or replaced. `_` counts as `-`, since CGI-style

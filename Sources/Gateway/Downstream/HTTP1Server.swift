@@ -15,7 +15,6 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
   }
 
   private struct Message {
-    var decoder = BodyDecoder()
     var isRequestComplete = true
     var isBodyPaused = true
     var isHTTP10 = false
@@ -34,6 +33,7 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
   private let timer: Timer
   private var phase: Phase = .idle
   private var parser = HeadParser()
+  private var decoder = BodyDecoder()
   private var message = Message()
   private var exchange: Exchange?
 
@@ -54,7 +54,7 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
     switch phase {
     case .closed: return false
     case .skippingBody: return skipBody(from: &bytes)
-    case .serving where !message.isRequestComplete && (!message.isBodyPaused || message.decoder.remaining == 0):
+    case .serving where !message.isRequestComplete && (!message.isBodyPaused || decoder.remaining == 0):
       return readBody(from: &bytes)
     case _ where bytes.isEmpty: return false
     // Some clients end a body with an empty line, which starts no request (RFC 9112 section 2.2).
@@ -81,27 +81,31 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
       refuseAndClose(error, through: next)
       return false
     }
-    let (isHTTP10, length) = (next.request.version == .http10, next.request.bodyLength)
-    let keepsAlive = next.request.fields.keepsAlive(byDefault: !isHTTP10)
-    message = Message(
-      decoder: BodyDecoder(length), isRequestComplete: !length.mayHaveContent, isHTTP10: isHTTP10,
-      clientKeepsAlive: keepsAlive, keepsAlive: keepsAlive, awaitsContinue: next.request.fields.has(.expect))
+    beginMessage(next.request)
     (phase, exchange) = (.serving, next)
     timer.pause()
     next.begin(from: self, peer: peer)
     return true
   }
 
+  private func beginMessage(_ request: borrowing RequestHead) {
+    let keepsAlive = request.fields.keepsAlive(byDefault: request.version != .http10)
+    decoder = BodyDecoder(request.bodyLength)
+    message = Message(
+      isRequestComplete: !request.bodyLength.mayHaveContent, isHTTP10: request.version == .http10,
+      clientKeepsAlive: keepsAlive, keepsAlive: keepsAlive, awaitsContinue: request.fields.has(.expect))
+  }
+
   /// After a framing error nothing more on the connection can be trusted.
   private func refuseAndClose(_ refusal: Refusal, through next: Exchange) {
-    (phase, exchange, message) = (.serving, next, Message(decoder: BodyDecoder(.unknown), isRequestComplete: false))
+    (phase, exchange, decoder, message) = (.serving, next, BodyDecoder(.unknown), Message(isRequestComplete: false))
     next.begin(from: self, peer: peer, refusing: refusal)
   }
 
   private func readBody(from bytes: inout Bytes) -> Bool {
     guard let exchange else { return false }
     do {
-      switch try message.decoder.next(from: &bytes, trailers: &exchange.trailers) {
+      switch try decoder.next(from: &bytes, trailers: &exchange.trailers) {
       case .content(let content): exchange.bodyArrived(content)
       case .framing: break
       case .incomplete: return false
@@ -118,7 +122,7 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
 
   private func skipBody(from bytes: inout Bytes) -> Bool {
     var trailers = Fields()
-    if (try? message.decoder.next(from: &bytes, trailers: &trailers)) != nil, message.decoder.remaining == 0 {
+    if (try? decoder.next(from: &bytes, trailers: &trailers)) != nil, decoder.remaining == 0 {
       becomeIdle()
     }
     return phase == .idle
@@ -136,7 +140,7 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
   func send(_ head: borrowing ResponseHead) {
     var lines: Bytes = ""
     if head.status == 101 {
-      message = Message(decoder: BodyDecoder(.unknown, isChunked: false), isRequestComplete: false)
+      (decoder, message) = (BodyDecoder(.unknown, isChunked: false), Message(isRequestComplete: false))
       connection.endsOnHangUp = false
       lines = "Connection: Upgrade\r\n"
     } else if head.isInterim {
@@ -153,7 +157,7 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
   private func chooseFraming(for length: BodyLength) -> Bytes {
     message.sendsChunks = length == .unknown && !message.isHTTP10
     message.isCloseDelimited = length == .unknown && message.isHTTP10
-    let canSkipRest = !message.awaitsContinue && (message.decoder.remaining ?? .max) <= Self.skippedBodyLimit
+    let canSkipRest = !message.awaitsContinue && (decoder.remaining ?? .max) <= Self.skippedBodyLimit
     if message.isCloseDelimited || worker.isDraining || !(message.isRequestComplete || canSkipRest) {
       message.keepsAlive = false
     }
@@ -169,7 +173,7 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
     if message.sendsChunks { connection.write { $0.append(lastChunkWith: trailers) } }
     exchange = nil
     guard message.keepsAlive else { return close(lingering: message.clientKeepsAlive || !message.isRequestComplete) }
-    guard !message.isRequestComplete, message.decoder.remaining != 0 else { return becomeIdle() }
+    guard !message.isRequestComplete, decoder.remaining != 0 else { return becomeIdle() }
     phase = .skippingBody
     timer.start(milliseconds: worker.plan.limits.bodyTimeout.milliseconds, for: self)
     connection.resumeReading()

@@ -35,16 +35,15 @@ extension Exchange {
     if count > Self.connectionOptionLimit { throw Refusal(.badRequest, "Connection lists more than 32 options.") }
   }
 
-  func prepareHeadForUpstream() {
+  func prepareForUpstream(_ request: inout RequestHead) {
     // Any other protocol, such as h2c, would carry requests past the checks.
     let upgrades =
       request.version == .http11 && request.method == "GET" && !request.bodyLength.mayHaveContent
       && request.fields.list(.upgrade, contains: "websocket") && request.fields.list(.connection, contains: "upgrade")
       && route.balancer?.usesHTTP2 == false
     let acceptsTrailers = request.fields.list(.te, contains: "trailers")
-    request.fields.copyConnectionOptions(to: &scratch)
-    let (options, keepsSignature) = (scratch.bytes, route.signature.mode < .optional)
-    let keepsRequestID = hasForwardedRequestID
+    let (options, keepsSignature) = (request.fields.connectionOptions(in: &scratch), route.signature.mode < .optional)
+    let keepsRequestID = forwardedRequestID(in: request.fields) != nil
     var chain = ByteBuffer()
     request.fields.keep { field in
       switch field.known {
@@ -53,15 +52,15 @@ extension Exchange {
       case .authorization where state.isUncheckedPreflight: return false
       case .signature, .signatureInput: return keepsSignature
       case .host, .contentLength, .expect, .proxyAuthorization, .sealwickAssertion, .sealwickSealed: return false
-      case .xRequestID: return keepsRequestID && !route.requestHeaders.drops(field.name)
+      case .xRequestID: return keepsRequestID
       case .xForwardedFor:
         if state.isFromTrustedProxy, !field.value.isEmpty {
           chain.append(field.value)
           chain.append(", ")
         }
         return false
-      case .xForwardedProto, .xForwardedHost: return state.isFromTrustedProxy && !route.requestHeaders.drops(field.name)
-      default: return !FieldSet.hopByHop.contains(field.known) && !route.requestHeaders.drops(field.name)
+      case .xForwardedProto, .xForwardedHost: return state.isFromTrustedProxy
+      default: return !FieldSet.hopByHop.contains(field.known)
       }
     }
     if upgrades {
@@ -73,9 +72,9 @@ extension Exchange {
         request.fields.append(name: "Connection", value: "TE", known: .connection)
       }
     }
-    addForwardingLines(after: chain.bytes)
-    addVerdictLines()
-    request.fields.set(route.requestHeaders)
+    if let rules = route.requestHeaders { request.fields.apply(rules) }
+    addForwardingLines(to: &request, after: chain.bytes)
+    addVerdictLines(to: &request.fields)
   }
 
   private func keepsUnknown(_ name: Bytes, connectionOptions: Bytes) -> Bool {
@@ -91,7 +90,7 @@ extension Exchange {
     }
     if connectionOptions.lists(name), !isCovered(name) { return false }
     if !name.isPlainlySpelled, !isCovered(name), isAlias(name, isSigned: isSigned) { return false }
-    return !route.requestHeaders.drops(name)
+    return true
   }
 
   private func isCovered(_ name: Bytes) -> Bool { state.scheme == .rfc9421 && signature.covers(name, inAnyForm: true) }
@@ -104,50 +103,47 @@ extension Exchange {
     }
   }
 
-  private func addForwardingLines(after chain: Bytes) {
+  private func addForwardingLines(to request: inout RequestHead, after chain: Bytes) {
     guard let peer else { return }
-    let rules = route.requestHeaders
-    if !rules.drops("x-forwarded-for") {
-      request.fields.append(name: "X-Forwarded-For", known: .xForwardedFor) { value in
-        value.append(chain)
-        value.append(array: peer.addressText)
-      }
+    request.fields.append(name: "X-Forwarded-For", known: .xForwardedFor) { value in
+      value.append(chain)
+      value.append(array: peer.addressText)
     }
-    if !request.fields.has(.xForwardedProto), !rules.drops("x-forwarded-proto") {
+    if !request.fields.has(.xForwardedProto) {
       request.fields.append(
         name: "X-Forwarded-Proto", value: peer.tlsGroup == nil ? "http" : "https", known: .xForwardedProto)
     }
-    if case let host = request.authority, !request.fields.has(.xForwardedHost), !host.isEmpty,
-      !rules.drops("x-forwarded-host")
-    {
+    if case let host = request.authority, !request.fields.has(.xForwardedHost), !host.isEmpty {
       request.fields.append(name: "X-Forwarded-Host", value: host, known: .xForwardedHost)
     }
-    if !request.fields.has(.xRequestID), !rules.drops("x-request-id") {
+    if !request.fields.has(.xRequestID) {
       request.fields.append(name: "X-Request-Id", known: .xRequestID) { worker.writeRequestID(state.number, to: &$0) }
     }
   }
 
-  private func addVerdictLines() {
-    request.fields.append(name: "Sealwick-Verdict") { state.verdict.write(to: &$0) }
+  private func addVerdictLines(to fields: inout Fields) {
+    fields.append(name: "Sealwick-Verdict", value: route.verdictText.of(state.verdict), known: .other)
     if let signer, state.verdict[.digest] == .pass {
-      request.fields.append(name: "Sealwick-Key") { $0.append(array: signer.idBytes) }
+      fields.append(name: "Sealwick-Key") { $0.append(array: signer.idBytes) }
       if !signer.deviceIDBytes.isEmpty {
-        request.fields.append(name: "Sealwick-Device") { $0.append(array: signer.deviceIDBytes) }
+        fields.append(name: "Sealwick-Device") { $0.append(array: signer.deviceIDBytes) }
       }
     }
     if state.verdict[.token] == .pass, let user = token?.userHeader {
-      request.fields.append(name: "Sealwick-User") { $0.append(array: user) }
+      fields.append(name: "Sealwick-User") { $0.append(array: user) }
     }
   }
 
   /// A trusted proxy's ID is kept, so that one request has one ID in every log.
-  private var hasForwardedRequestID: Bool {
-    state.isFromTrustedProxy && !request.fields.isRepeated(.xRequestID)
-      && request.fields.first(.xRequestID).map { $0.count <= 128 && Syntax.isToken($0) } ?? false
+  private func forwardedRequestID(in fields: borrowing Fields) -> Bytes? {
+    guard state.isFromTrustedProxy, !fields.isRepeated(.xRequestID), let id = fields.first(.xRequestID) else {
+      return nil
+    }
+    return id.count <= 128 && Syntax.isToken(id) ? id : nil
   }
 
   func writeRequestID(to output: inout ByteBuffer) {
-    if hasForwardedRequestID, let id = request.fields.first(.xRequestID) {
+    if let id = forwardedRequestID(in: request.fields) {
       output.append(id)
     } else {
       worker.writeRequestID(state.number, to: &output)
@@ -159,25 +155,26 @@ extension Exchange {
     guard trailers.count > 0 else { return }
     trailers.keep { field in
       state.scheme == .none && field.known == .other && FieldKind(field.name) == .ordinary
-        && keepsUnknown(field.name, connectionOptions: "")
+        && keepsUnknown(field.name, connectionOptions: "") && route.requestHeaders?.drops(field.name) != true
     }
   }
 
   func prepareForClient(_ head: inout ResponseHead) {
-    head.fields.copyConnectionOptions(to: &scratch)
-    let options = scratch.bytes.slice(upTo: 1024)
-    let (status, rules) = (head.status, route.responseHeaders)
+    let options = head.fields.connectionOptions(in: &scratch).slice(upTo: 1024)
+    let status = head.status
     head.fields.keep { field in
       switch field.known {
-      case .other: FieldKind(field.name) != .ours && !options.lists(field.name) && !rules.drops(field.name)
+      case .other: FieldKind(field.name) != .ours && !options.lists(field.name)
       case .sealwickAssertion, .sealwickSealed: false
       case .upgrade: status == 101
       case .contentLength: status >= 200 && status != 204
-      default: !FieldSet.hopByHop.contains(field.known) && !rules.drops(field.name)
+      default: !FieldSet.hopByHop.contains(field.known)
       }
     }
-    guard !head.isInterim || status == 101 else { return }
-    head.fields.set(rules)
+    guard !head.isInterim || status == 101 else {
+      return head.fields.keep { route.responseHeaders?.drops($0.name) != true }
+    }
+    if let rules = route.responseHeaders { head.fields.apply(rules) }
     // RFC 9110 section 6.6.1.
     if !head.fields.has(.date) { head.fields.append(name: "Date", value: worker.httpDate, known: .date) }
   }
@@ -186,7 +183,7 @@ extension Exchange {
     guard trailers.count > 0 else { return }
     trailers.keep { field in
       FieldKind(field.name) != .ours && !FieldSet.hopByHop.contains(field.known) && field.known != .contentLength
-        && !route.responseHeaders.drops(field.name)
+        && route.responseHeaders?.drops(field.name) != true
     }
   }
 }

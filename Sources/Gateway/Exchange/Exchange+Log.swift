@@ -39,9 +39,7 @@ extension Exchange {
     line.append(member: "bytes_in", number: state.body.receivedBytes)
     line.append(member: "bytes_out", number: state.sentBytes)
     if state.hasReachedChecks {
-      line.append(",\"verdict\":\"")
-      state.verdict.write(to: &line)
-      line.append("\"")
+      line.append(member: "verdict", route.verdictText.of(state.verdict))
     }
     if let key {
       key.idBytes.withBytes { line.append(member: "key", $0) }

@@ -35,7 +35,7 @@ extension Exchange: UpstreamClient {
     if state.body.hasEnded, request.bodyLength == .unknown { request.bodyLength = .exactly(body.count) }
     state.relay.expectsContinue = request.fields.list(.expect, contains: "100-continue")
     state.relay.startedAt = now.uptimeMicroseconds
-    prepareHeadForUpstream()
+    prepareForUpstream(&request)
     state.wait = .upstream
     connect(mayReuse: true)
   }

@@ -47,7 +47,7 @@ extension UInt8 {
 }
 
 extension Bytes {
-  var isPlainlySpelled: Bool { allSatisfy { $0.foldedForFieldName == $0.asciiLowercased } }
+  var isPlainlySpelled: Bool { allPass { $0.isAlphanumeric | $0.isEqual(to: "-") } }
 
   func isSpelling(of lowercased: Bytes) -> Bool {
     guard count == lowercased.count else { return false }
@@ -67,10 +67,10 @@ extension Bytes {
 }
 
 extension Fields {
-  /// Replaces `list` with the names that `Connection` makes hop-by-hop, leaving out the usual options.
-  func copyConnectionOptions(to list: inout ByteBuffer) {
+  /// The names that `Connection` makes hop-by-hop, without the usual option. The result is a view of `list`.
+  func connectionOptions(in list: inout ByteBuffer) -> Bytes {
+    guard has(.connection) else { return "" }
     list.removeAll(keepingUpTo: 4 << 10)
-    guard has(.connection) else { return }
     for index in indices where self[index].known == .connection {
       self[index].value.forEachMember { option in
         guard !option.equalsIgnoringCase("keep-alive"), option.count <= 256 else { return }
@@ -78,9 +78,11 @@ extension Fields {
         list.append(",")
       }
     }
+    return list.bytes
   }
 
-  mutating func set(_ rules: HeaderRules) {
+  mutating func apply(_ rules: HeaderRules) {
+    keep { !rules.drops($0.name) }
     for header in rules.set {
       header.name.withBytes { name in header.value.withBytes { append(name: name, value: $0) } }
     }

@@ -44,12 +44,16 @@ enum CheckResult: Equatable {
   }
 }
 
-struct Verdict {
+struct Verdict: Equatable {
   private var results = InlineArray<5, CheckResult>(repeating: .off)
 
   subscript(check: Check) -> CheckResult {
     get { results[check.rawValue] }
     set { results[check.rawValue] = newValue }
+  }
+
+  static func == (left: Verdict, right: Verdict) -> Bool {
+    left.results.indices.allSatisfy { left.results[$0] == right.results[$0] }
   }
 
   func forEach(_ body: (Check, CheckResult) -> Void) {
@@ -59,12 +63,28 @@ struct Verdict {
   var hasFailure: Bool { Check.allCases.contains { if case .failed = self[$0] { true } else { false } } }
 
   /// The value of `Sealwick-Verdict`.
-  func write(to output: inout ByteBuffer) {
+  fileprivate func write(to output: inout ByteBuffer) {
     forEach { check, result in
       if check != .signature { output.append(", ") }
       output.append(check.name)
       output.append("=")
       output.append(result.name)
     }
+  }
+}
+
+/// The text of the last verdict on a route, since nearly every request there has the same one.
+final class VerdictText {
+  private var verdict: Verdict?
+  private var text = ByteBuffer()
+
+  /// Valid until the next call.
+  func of(_ wanted: Verdict) -> Bytes {
+    if verdict != wanted {
+      verdict = wanted
+      text.removeAll()
+      wanted.write(to: &text)
+    }
+    return text.bytes
   }
 }

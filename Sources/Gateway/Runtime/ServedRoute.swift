@@ -61,8 +61,10 @@ final class ServedRoute {
   let index: Int
   let upstreamHost: String?
   let stripsPrefix: Bool
-  let requestHeaders: HeaderRules
-  let responseHeaders: HeaderRules
+  /// Nil where there are none.
+  let requestHeaders: HeaderRules?
+  let responseHeaders: HeaderRules?
+  let verdictText = VerdictText()
   let responseTimeout: TimeSpan
   private(set) var initialVerdict = Verdict()
 
@@ -82,7 +84,8 @@ final class ServedRoute {
     streamedBodyLimit = route.statesMaxBody && route.signature.mode != .monitor ? route.maxBody : nil
     (endpoint, self.balancer, upstreamHost) = (nil, balancer, route.upstream.settings.host)
     (stripsPrefix, responseTimeout) = (route.stripsPrefix, route.responseTimeout)
-    (requestHeaders, responseHeaders) = (route.requestHeaders, route.responseHeaders)
+    requestHeaders = route.requestHeaders.isEmpty ? nil : route.requestHeaders
+    responseHeaders = route.responseHeaders.isEmpty ? nil : route.responseHeaders
     skipEveryCheck()
   }
 
@@ -104,7 +107,7 @@ final class ServedRoute {
     (deviceLimit, userLimit, requiresPostQuantum, passesPreflights) = (nil, nil, false, false)
     (checkedBodyLimit, streamedBodyLimit) = (EnrolmentRequest.maxLength, nil)
     (self.endpoint, balancer, index, upstreamHost, stripsPrefix) = (endpoint, nil, 0, nil, false)
-    (requestHeaders, responseHeaders, responseTimeout) = (HeaderRules(), HeaderRules(), .seconds(0))
+    (requestHeaders, responseHeaders, responseTimeout) = (nil, nil, .seconds(0))
     skipEveryCheck()
   }
 

@@ -13,8 +13,6 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
 
   private struct State {
     var phase: Phase = .connecting
-    var parser = HeadParser()
-    var decoder = BodyDecoder()
     var isReused = false
     var isHeadRequest = false
     var wantsUpgrade = false
@@ -36,6 +34,8 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
   private let pool: ServerPool?
   private var client: (any UpstreamClient)?
   private var state = State()
+  private var parser = HeadParser()
+  private var decoder = BodyDecoder()
   private var writeMilliseconds: Int = 0
   private var response = ResponseHead()
   private var trailers = Fields()
@@ -122,25 +122,29 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
   }
 
   private func readHead(from bytes: inout Bytes) throws(Refusal) -> Bool {
-    guard let length = try state.parser.parse(bytes, answeringHead: state.isHeadRequest, into: &response) else {
+    guard let length = try parser.parse(bytes, answeringHead: state.isHeadRequest, into: &response) else {
       return false
     }
     bytes = bytes.slice(from: length)
+    try expectBody(after: response)
+    client?.upstreamSent(head: &response)
+    return true
+  }
+
+  private func expectBody(after response: borrowing ResponseHead) throws(Refusal) {
     if response.status == 101 {
       guard state.wantsUpgrade else { throw Refusal(.upstreamFailed, "It switched protocols unasked.") }
-      (state.phase, state.decoder, state.allowsReuse) = (.readingBody, BodyDecoder(.unknown, isChunked: false), false)
+      (state.phase, decoder, state.allowsReuse) = (.readingBody, BodyDecoder(.unknown, isChunked: false), false)
     } else if response.isInterim {
       state.interimCount += 1
       guard state.interimCount <= Self.interimLimit else {
         throw Refusal(.upstreamFailed, "It sent too many 1xx heads.")
       }
     } else {
-      state.decoder = BodyDecoder(response.bodyLength, isChunked: response.fields.has(.transferEncoding))
+      decoder = BodyDecoder(response.bodyLength, isChunked: response.fields.has(.transferEncoding))
       (state.phase, state.allowsReuse) = (.readingBody, response.allowsReuse)
       if let hint = response.fields.first(.keepAlive) { honour(keepAlive: hint) }
     }
-    client?.upstreamSent(head: &response)
-    return true
   }
 
   /// Gives a connection up a little before the server says that it will.
@@ -152,7 +156,7 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
   }
 
   private func readBody(from bytes: inout Bytes) throws(Refusal) -> Bool {
-    switch try state.decoder.next(from: &bytes, trailers: &trailers) {
+    switch try decoder.next(from: &bytes, trailers: &trailers) {
     case .content(let content): client?.upstreamSent(content: content)
     case .framing: break
     case .incomplete: return false
@@ -175,7 +179,7 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
   }
 
   func inputEnded(_ end: Connection.End) {
-    if state.phase == .readingBody, state.decoder.endsWithConnection, end == .closed { return finish(isClean: false) }
+    if state.phase == .readingBody, decoder.endsWithConnection, end == .closed { return finish(isClean: false) }
     if state.phase == .awaitingHead, !state.hasAnswerBegun { return settle() }
     fail(.broken, "it closed the connection in the middle of its answer")
   }

@@ -52,8 +52,7 @@ package struct HeadParser {
     var start = 0
     while start < lines.count - 2 {
       guard fields.count < Syntax.fieldCountLimit else { throw .headTooLarge }
-      var colon = start
-      while Syntax.isToken(lines[colon]) { colon += 1 }
+      let colon = Syntax.endOfToken(in: lines, from: start)
       guard colon > start, lines[colon] == UInt8(ascii: ":") else {
         throw Refusal(.badRequest, "A header line must be a name, then a colon; folded lines are not accepted.")
       }

@@ -125,7 +125,7 @@ package final class TLSSession {
     ERR_clear_error()
   }
 
-  private func writing<Result>(to buffer: inout ByteBuffer, _ body: () -> Result) -> Result {
+  @inline(__always) private func writing<Result>(to buffer: inout ByteBuffer, _ body: () -> Result) -> Result {
     withUnsafeMutablePointer(to: &buffer) { outgoing in
       pipe.pointee.outgoing = outgoing
       defer { pipe.pointee.outgoing = nil }

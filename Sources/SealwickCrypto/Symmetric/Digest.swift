@@ -2,7 +2,7 @@ import CCrypto
 import SealwickWire
 
 /// 32 bytes held inline. `==` is not constant-time: compare a MAC with `matches`.
-package struct Digest256: Hashable, Sendable, BitwiseCopyable {
+@usableFromInline package struct Digest256: Hashable, Sendable, BitwiseCopyable {
   private var first: UInt64 = 0
   private var second: UInt64 = 0
   private var third: UInt64 = 0
@@ -20,7 +20,7 @@ package struct Digest256: Hashable, Sendable, BitwiseCopyable {
     withUnsafeMutablePointer(to: &self) { $0.withMemoryRebound(to: UInt8.self, capacity: 32, fill) }
   }
 
-  package func withBytes<R, Failure>(_ body: (Bytes) throws(Failure) -> R) throws(Failure) -> R {
+  @inlinable package func withBytes<R, Failure>(_ body: (Bytes) throws(Failure) -> R) throws(Failure) -> R {
     try withUnsafeBytes(of: self) { (raw) throws(Failure) in try body(Bytes(raw)) }
   }
 

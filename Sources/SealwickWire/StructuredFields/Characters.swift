@@ -11,8 +11,6 @@ package struct ASCIISet: Sendable {
   static var key: ASCIISet { ASCIISet(low: 0x03FF_6400_0000_0000, high: 0x07FF_FFFE_8000_0000) }
   /// Space and visible characters, except `"` and `\`.
   static var unescaped: ASCIISet { ASCIISet(low: 0xFFFF_FFFB_0000_0000, high: 0x7FFF_FFFF_EFFF_FFFF) }
-  /// Letters, digits, `+` and `/`.
-  static var base64: ASCIISet { ASCIISet(low: 0x03FF_8800_0000_0000, high: 0x07FF_FFFE_07FF_FFFE) }
   /// Letters, digits and `*-._`, which form encoding leaves alone.
   static var formSafe: ASCIISet { ASCIISet(low: 0x03FF_6400_0000_0000, high: 0x07FF_FFFE_87FF_FFFE) }
   /// Letters, digits and `-._~` (RFC 3986 section 2.3).

@@ -28,6 +28,7 @@ struct StructuredScanner {
   mutating func key() throws(StructuredFieldError) -> StructuredValue.Extent {
     let start = position
     guard next &- 0x61 < 26 || next == UInt8(ascii: "*") else { throw .syntax }
+    position = text.endOfRun(from: position) { $0.isWithin("a", "z") }
     while ASCIISet.key.contains(next) { position &+= 1 }
     return .init(start, position)
   }
@@ -88,7 +89,7 @@ struct StructuredScanner {
   private mutating func string(into value: inout StructuredValue) throws(StructuredFieldError) {
     let start = position
     while true {
-      while ASCIISet.unescaped.contains(next) { position &+= 1 }
+      position = text.endOfRun(from: position) { $0.isQuotable }
       if take("\"") { break }
       guard take("\\"), take("\"") || take("\\") else { throw .syntax }
     }
@@ -97,7 +98,7 @@ struct StructuredScanner {
 
   private mutating func byteSequence(into value: inout StructuredValue) throws(StructuredFieldError) {
     let start = position
-    while ASCIISet.base64.contains(next) { position &+= 1 }
+    position = text.endOfRun(from: position) { $0.isAlphanumeric | $0.isEqual(to: "+") | $0.isEqual(to: "/") }
     let end = position
     while take("=") {}
     let (length, padding) = (end - start, position - end)
