@@ -7,9 +7,9 @@ import Store
 package final class Configuration: Sendable {
   private static let names: [String] = [
     "listen", "admin", "state_dir", "workers", "store", "secret", "trusted_proxies", "log", "limits", "drain",
-    "upstreams", "keys", "app_attest", "enrolment", "tokens", "seal", "routes",
+    "upstreams", "keys", "app_attest", "enrolment", "tokens", "pins", "seal", "routes",
   ]
-  private static let unbuilt: [String] = ["pins", "on_store_error"]
+  private static let unbuilt: [String] = ["on_store_error"]
 
   /// As the user named it.
   package let file: String
@@ -30,6 +30,7 @@ package final class Configuration: Sendable {
   package let tokens: Tokens?
   /// Empty without a `seal` section.
   package let sealKeys: [SealKey]
+  package let pins: PinSettings?
   package let routes: [Route]
   /// Gives places in `routes`.
   package let routeTable: RouteTable
@@ -73,6 +74,7 @@ package final class Configuration: Sendable {
     appAttest = try top["app_attest"]?.unlessOff(AppAttestation.init)
     tokens = try top["tokens"]?.unlessOff(Tokens.init)
     sealKeys = try top["seal"]?.unlessOff(SealKey.readAll) ?? []
+    pins = try top["pins"]?.unlessOff(PinSettings.init)
     let context = RouteReader.Context(
       upstreams: upstreams, keys: keys, appAttest: appAttest, hasTokens: tokens != nil, hasSealKeys: !sealKeys.isEmpty,
       terminatesTLS: listeners.contains { $0.tls != nil })

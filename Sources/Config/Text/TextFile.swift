@@ -31,7 +31,7 @@ package enum TextFile {
     throw Problem(description: "is larger than \(limit >> 20) MiB")
   }
 
-  static func decode(_ bytes: [UInt8]) throws(Problem) -> String {
+  package static func decode(_ bytes: [UInt8]) throws(Problem) -> String {
     let start = Array(bytes.prefix(2))
     let isLittleEndian = start == [0xFF, 0xFE] || (start.count == 2 && start[0] != 0 && start[1] == 0)
     let isBigEndian = start == [0xFE, 0xFF] || (start.count == 2 && start[0] == 0 && start[1] != 0)

@@ -98,12 +98,15 @@ struct MetricsPage {
   private mutating func addCredentials() {
     var expiries: [String: Int] = [:]
     for listener in runtime.listeners {
-      for (files, identity) in zip(listener.settings.tls?.identities ?? [], listener.tls?.current.identities ?? []) {
-        expiries[files.certificate.value] = (try? Certificate(der: identity.leaf))?.notAfter
+      guard let context = listener.context else { continue }
+      for (files, identity) in zip(listener.settings.tls?.identities ?? [], context.identities) {
+        let served = [identity] + context.standIns(for: identity)
+        expiries[files.certificate.value] = served.compactMap { try? Certificate(der: $0.leaf).notAfter }.min()
       }
     }
     page.begin("sealwick_certificate_expiry_timestamp_seconds", .gauge, help: "When each served certificate expires.")
     for (file, time) in expiries.sorted(by: { $0.key < $1.key }) { page.sample(time, [("file", file)]) }
+    server.shared.pins.report?.addMetrics(to: &page)
     let hasTestRoot = runtime.configuration.appAttest?.settings.testRoot != nil
     page.single(
       "sealwick_app_attest_test_root", .gauge, hasTestRoot ? 1 : 0, help: "1 if simulated devices can pass App Attest.")

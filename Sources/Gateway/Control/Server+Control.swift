@@ -6,7 +6,7 @@ import Synchronization
 extension Server {
   /// The control socket's actions beside the store's.
   package enum Action: String {
-    case reload, explain
+    case reload, explain, pins
   }
 
   func startControlServer() throws(SystemError) -> ControlServer {
@@ -17,6 +17,10 @@ extension Server {
         Action.reload.rawValue: { _ in
           try self.reload()
           return Array("{}".utf8)
+        },
+        Action.pins.rawValue: { [shared] _ in
+          guard let report = shared.pins.report else { throw ControlError("the running gateway has no `pins` section") }
+          return try RecordCoding.encode(report)
         },
         Action.explain.rawValue: { request in
           try RecordCoding.encode(self.explain(RecordCoding.decode(Explanation.Question.self, from: request)))

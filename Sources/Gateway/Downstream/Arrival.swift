@@ -13,7 +13,7 @@ final class Arrival: ConnectionDelegate, TimerTarget, Drainable {
 
   init(_ connection: Connection, from address: IPAddress, to listener: ServedListener, worker: Worker) {
     (self.connection, self.address, self.worker) = (connection, address, worker)
-    (tls, awaitsProxyHeader) = (listener.tls?.current, listener.settings.expectsProxyProtocol)
+    (tls, awaitsProxyHeader) = (listener.context, listener.settings.expectsProxyProtocol)
     timer = Timer(on: worker.loop)
   }
 

@@ -10,6 +10,7 @@ extension Exchange {
   func serve(_ endpoint: Endpoint) {
     do throws(Refusal) {
       switch endpoint {
+      case .pinsJSON, .pinsJWS: try answerPins(asJWS: endpoint == .pinsJWS)
       case .status: answerStatus()
       case .challenge:
         let challenge = worker.shared.challenges.issue(now: now.unixSeconds)

@@ -1,5 +1,6 @@
 import Config
 import Net
+import Synchronization
 
 /// A configuration with every file that it names loaded. Making one opens no socket and changes nothing, so
 /// `sealwick check` and a reload can find every mistake first.
@@ -8,6 +9,7 @@ package final class Runtime: Sendable {
   let listeners: [ServedListener]
   let upstreams: [UpstreamGroup]
   let tokenKeys: TokenKeySource?
+  let pins: PinSource?
 
   package convenience init(_ configuration: Configuration) throws(ConfigError) {
     try self.init(configuration, replacing: nil)
@@ -30,6 +32,7 @@ package final class Runtime: Sendable {
     tokenKeys = try configuration.tokens.map { (tokens) throws(ConfigError) in
       try TokenKeySource(tokens, replacing: previous?.tokenKeys)
     }
+    pins = try configuration.pins.map { (pins) throws(ConfigError) in try PinSource(pins, of: configuration) }
   }
 
   /// Settings that are allowed, but likely not meant.
@@ -58,8 +61,18 @@ final class ServedListener: Sendable {
 
   let key: Key
   let settings: ListenerSettings
+  /// What the files hold. Clients get `context`.
   let tls: Credential<TLSServerContext>?
   let tickets: TicketKeys?
+  private let guarded: Mutex<TLSServerContext?> = Mutex(nil)
+
+  /// The newest context that the lock-out guard has seen. It sees the first before the listener accepts anyone.
+  var context: TLSServerContext? { guarded.withLock { $0 } ?? tls?.current }
+
+  func serve(_ context: TLSServerContext, holding standIns: [String: [TLSIdentity]] = [:]) {
+    context.setStandIns(standIns)
+    guarded.withLock { $0 = context }
+  }
 
   init(_ settings: ListenerSettings, after taken: [Key], among previous: [ServedListener]) throws(ConfigError) {
     let key = Key(address: settings.address.value, ordinal: taken.count { $0.address == settings.address.value })

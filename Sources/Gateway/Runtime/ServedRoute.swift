@@ -5,10 +5,12 @@ import Store
 
 /// The gateway's own endpoints, under `/.well-known/sealwick/`.
 enum Endpoint: CaseIterable {
-  case status, challenge, enrol, addKey, revokeDevice, revokeSession, report
+  case status, challenge, enrol, addKey, revokeDevice, revokeSession, report, pinsJSON, pinsJWS
 
   var address: (method: Bytes, name: Bytes) {
     switch self {
+    case .pinsJSON: ("GET", "pins.json")
+    case .pinsJWS: ("GET", "pins.jws")
     case .status: ("GET", "status")
     case .challenge: ("POST", "challenge")
     case .enrol: ("POST", "devices")
@@ -19,7 +21,7 @@ enum Endpoint: CaseIterable {
     }
   }
 
-  var isSigned: Bool { self != .status && self != .challenge }
+  var isSigned: Bool { address.method != "GET" && self != .challenge }
   var needsDeviceKey: Bool { self == .addKey || self == .revokeDevice }
 }
 

@@ -63,6 +63,7 @@ extension Server {
 
   /// Nothing here can fail. It blocks for first look-ups and key sets, while the workers serve as before.
   func activate(_ next: Runtime, sockets: Sockets) {
+    shared.pins.adopt(next)
     reloadChangedCertificates(of: next)
     for group in next.upstreams where group.members.isEmpty { group.resolve(events: logs.events) }
     next.tokenKeys?.start(events: logs.events)
@@ -98,8 +99,9 @@ extension Server {
   private func reload<Value>(_ credential: Credential<Value>?, of owner: String) -> Bool {
     do {
       guard try credential?.reloadIfChanged() == true else { return false }
+      shared.pins.update()
       state.withLock { $0.reloads.certificates.add(didFail: false) }
-      logs.events.write(.info, "certificate_reloaded", "\(owner) uses its new files")
+      logs.events.write(.info, "certificate_reloaded", "\(owner) has loaded its new files")
       return true
     } catch {
       state.withLock { $0.reloads.certificates.add(didFail: true) }

@@ -130,6 +130,7 @@ package final class Server: @unchecked Sendable {
       runtime.tokenKeys?.refreshIfDue(now: now)
       for listener in runtime.listeners { listener.tickets?.rotateIfDue(now: now) }
       reloadChangedCertificates(of: runtime)
+      shared.pins.update()
       sleep(1)
     }
   }

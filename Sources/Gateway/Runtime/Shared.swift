@@ -10,6 +10,7 @@ import Telemetry
 final class Shared: Sendable {
   let store: any Store
   let challenges: ChallengeIssuer
+  let pins: PinKeeper
   let accessLog: LogWriter
   let events: EventLog
   let audit: EventLog
@@ -23,6 +24,7 @@ final class Shared: Sendable {
 
   init(store: any Store, logs: GatewayLogs) {
     (self.store, accessLog, events, audit) = (store, logs.access, logs.events, logs.audit)
+    pins = PinKeeper(events: logs.events)
     challenges = ChallengeIssuer(masterSecret: store.derivedSecret(for: "challenges"))
   }
 

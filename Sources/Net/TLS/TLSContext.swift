@@ -1,6 +1,7 @@
 import CSSL
 import Glibc
 import SealwickWire
+import Synchronization
 
 package enum TLSLibrary {
   /// Groups before a slash win whenever the client lists them, even at the cost of a second ClientHello.
@@ -38,6 +39,7 @@ package final class TLSServerContext: @unchecked Sendable {
   package let identities: [TLSIdentity]
   private let context: OpaquePointer
   private let tickets: TicketKeys
+  private let standIns: Mutex<[String: [TLSIdentity]]> = Mutex([:])
 
   package init(identities: [TLSIdentity], groups: String, allowsTLS12: Bool, tickets: TicketKeys) throws(TLSError) {
     (self.identities, self.tickets) = (identities, tickets)
@@ -65,7 +67,6 @@ package final class TLSServerContext: @unchecked Sendable {
         chosen?.pointee = UnsafePointer(match)
         return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL
       }, nil)
-    guard identities.count > 1 else { return }
     SSL_CTX_set_cert_cb(
       context,
       { ssl, _ in
@@ -96,9 +97,33 @@ package final class TLSServerContext: @unchecked Sendable {
     return identities.filter { $0.hasSameNames(as: identities[0]) }
   }
 
+  /// From now on these hosts, named in lower case, are offered these identities instead of the context's own.
+  package func setStandIns(_ byHost: [String: [TLSIdentity]]) { standIns.withLock { $0 = byHost } }
+
+  /// Everything that some host is offered in the place of `identity`, which may include itself.
+  package func standIns(for identity: TLSIdentity) -> [TLSIdentity] {
+    standIns.withLock { $0 }
+      .filter { self.identities(for: $0.key).contains { $0 === identity } && !$0.value.contains { $0 === identity } }
+      .flatMap(\.value)
+  }
+
+  /// A client that gives no name gets the first certificate, so it also gets what stands in for that.
+  private func standIns(forName host: UnsafePointer<CChar>?) -> [TLSIdentity]? {
+    let byHost = standIns.withLock { $0 }
+    guard !byHost.isEmpty else { return nil }
+    if let name = host.map({ String(cString: $0).lowercased() }) {
+      return byHost[name.hasSuffix(".") ? String(name.dropLast()) : name]
+    }
+    return byHost.keys.sorted().first { identities(for: $0).contains { $0 === identities[0] } }.flatMap { byHost[$0] }
+  }
+
   private func chooseIdentities(for ssl: OpaquePointer) {
+    let host = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name)
+    guard let chosen = standIns(forName: host) ?? (identities.count > 1 ? identities(forName: host) : nil) else {
+      return
+    }
     SSL_certs_clear(ssl)
-    for identity in identities(forName: SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name)) { identity.offer(in: ssl) }
+    for identity in chosen { identity.offer(in: ssl) }
   }
 
   private static func of(_ ssl: OpaquePointer?) -> TLSServerContext {

@@ -52,7 +52,7 @@ package final class OpenFile: Sendable {
     try OpenFile(Self.parent(of: destination), O_RDONLY).synchronize()
   }
 
-  static func replace(_ path: String, with contents: [UInt8]) throws(SystemError) {
+  package static func replace(_ path: String, with contents: [UInt8]) throws(SystemError) {
     let draft = try OpenFile(path + ".new", O_WRONLY | O_CREAT | O_TRUNC)
     try draft.write(contents)
     try draft.commit(as: path)

@@ -1,5 +1,6 @@
 import Config
 import Gateway
+import Net
 
 extension Command {
   static let check: Command = Command(
@@ -17,5 +18,9 @@ extension Command {
     let summary = counts.map { count, noun in "\(count) \(noun)\(count == 1 ? "" : "s")" }.joined(separator: ", ")
     Console.out("\(configuration.file) is valid: \(summary)")
     for warning in runtime.warnings { Console.error("warning: " + warning.message) }
+    guard let pins = configuration.pins else { return }
+    for warning in try PinPreview(pins, of: configuration, now: Instant.now().unixSeconds).report().warnings {
+      Console.error("warning: " + warning.message)
+    }
   }
 }

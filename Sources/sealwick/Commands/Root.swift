@@ -19,6 +19,7 @@ extension Command {
       .devices,
       .keys,
       .tokens,
+      .pins,
       .store,
       .attest,
     ])

@@ -10,11 +10,11 @@ enum PrivateFile {
   }
 
   /// Makes the folder and any missing parents.
-  static func makeFolder(_ path: String) throws(SystemError) {
+  static func makeFolder(_ path: String, mode: mode_t = 0o700) throws(SystemError) {
     var made = path.hasPrefix("/") ? "/" : ""
     for part in path.split(separator: "/") {
       made += part + "/"
-      guard mkdir(made, 0o700) == 0 || errno == EEXIST else { throw SystemError("cannot make the folder \(made)") }
+      guard mkdir(made, mode) == 0 || errno == EEXIST else { throw SystemError("cannot make the folder \(made)") }
     }
   }
 

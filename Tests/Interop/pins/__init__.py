@@ -1,0 +1,1 @@
+"""Pin lists, the lock-out guard and the `pins` commands."""
