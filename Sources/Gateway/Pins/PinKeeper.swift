@@ -67,14 +67,7 @@ final class PinKeeper: Sendable {
     var faults: [PinReport.Notice] = []
     let documents = nextDocuments(from: source, plan: &plan, now: now, faults: &faults)
     plan.publish(documents?.list, now: now)
-    if plan.history != state.saved {
-      do {
-        try plan.history.write(to: path)
-        state.saved = plan.history
-      } catch {
-        faults.append(.init(event: "pin_history_failed", message: "\(error); a restart would forget what has changed"))
-      }
-    }
+    if plan.history != state.saved, save(plan.history, at: path, faults: &faults) { state.saved = plan.history }
     state.plan = plan
     // The list goes first, so that an app which meets a new key can always fetch a list that pins it.
     published.withLock { $0.documents = documents }
@@ -101,6 +94,14 @@ final class PinKeeper: Sendable {
       faults.append(.init(event: "pin_list_failed", message: "\(error); the previous list is still served"))
       return documents
     }
+  }
+
+  private func save(_ history: PinHistory, at path: String, faults: inout [PinReport.Notice]) -> Bool {
+    do { try history.write(to: path) } catch {
+      faults.append(.init(event: "pin_history_failed", message: "\(error); a restart would forget what has changed"))
+      return false
+    }
+    return true
   }
 
   /// Without a history no key but those being served counts as published, so the guard holds back more, never less.

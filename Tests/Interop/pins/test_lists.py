@@ -41,6 +41,18 @@ def test_outside_libraries_verify_both_documents(pinned, version):
     assert gateway.metric("sealwick_pin_warnings") == 0
 
 
+def test_the_jws_publishes_the_seal_keys(pinned):
+    gateway = pinned(new_key(), section())
+    made = gateway.run("keys", "generate", "--alg", "x-wing", "--out", "seal.key", "--json", config=False)
+    serial = current(gateway)["serial"]
+    gateway.reload(seal={"keys": [{"id": "2027a", "key": "seal.key"}]})
+    expected = [{"id": "2027a", "publicKey": json.loads(made.stdout)["raw_public_key"]}]
+    assert current(gateway)["sealKeys"] == expected
+    assert current(gateway)["serial"] > serial
+    gateway.run("pins", "sign", "--key", "pins.key", "--out", "lists")
+    assert verify_jws((gateway.folder / "lists/pins.jws").read_bytes())["sealKeys"] == expected
+
+
 def test_every_signing_key_signs_the_jws(pinned):
     gateway = pinned(new_key(), section(signing_keys=["pq.key", "pins.key", "next.key"]), start=False)
     quantum, successor = mldsa.MLDSA65PrivateKey.generate(), new_key()
