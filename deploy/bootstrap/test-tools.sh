@@ -4,8 +4,9 @@ set -eu
 # shellcheck source=deploy/bootstrap/common.sh
 . "$(dirname "$0")/common.sh"
 
-apt_install libnss-wrapper libfaketime nghttp2-client strace
+apt_install libnss-wrapper libfaketime libokhttp-java nghttp2-client strace
 have cc || apt_install gcc libc6-dev
+have javac || apt_install default-jdk-headless
 conda_install "$deps/tools" openssl=3.5 curl nginx redis-server shellcheck
 
 requirements=$root/Tests/Interop/requirements.txt
