@@ -19,7 +19,9 @@ test: build test-tools
 bench: $(if $(SEALWICK_BIN),libraries,build) test-tools bench-tools
 	@PYTHONPATH=Tests/Benchmarks:Tests/Interop $(PYTHON) -m bench $(BENCH)
 
+# No build here compiles the Apple adapters, so their syntax is checked by itself.
 lint: test-tools
+	swiftc -frontend -parse -swift-version 6 -target arm64-apple-ios16.0 Sources/SealwickClient/Apple/*.swift
 	swift format lint --strict --parallel --recursive $(SWIFT_FILES)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .

@@ -16,8 +16,9 @@ var targets: [Target] = [
   let searchPath: [LinkerSetting] =
     hasOwnLibraries ? [.unsafeFlags(["-L\(libraries)/lib", "-Xlinker", "-rpath", "-Xlinker", "\(libraries)/lib"])] : []
 
-  func module(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
-    .target(name: name, dependencies: dependencies, swiftSettings: headers, linkerSettings: searchPath)
+  func module(_ name: String, _ dependencies: [Target.Dependency], exclude: [String] = []) -> Target {
+    .target(
+      name: name, dependencies: dependencies, exclude: exclude, swiftSettings: headers, linkerSettings: searchPath)
   }
 
   func tests(_ name: String, _ more: [Target.Dependency] = []) -> Target {
@@ -29,7 +30,7 @@ var targets: [Target] = [
   targets += ["CCrypto", "CSSL", "CLinux", "CNghttp2", "CSQLite", "CYAML"].map { .systemLibrary(name: $0) }
   targets += [
     module("SealwickCrypto", ["SealwickWire", "CCrypto"]),
-    module("SealwickClient", ["SealwickWire", "SealwickCrypto"]),
+    module("SealwickClient", ["SealwickWire", "SealwickCrypto"], exclude: ["PrivacyInfo.xcprivacy"]),
     module("Net", ["SealwickCrypto", "CSSL", "CLinux"]),
     module("Telemetry", ["SealwickWire"]),
     module("HTTP", ["SealwickWire", "CNghttp2"]),
@@ -50,7 +51,8 @@ var targets: [Target] = [
     tests("Store"),
   ]
 #else
-  targets.append(.target(name: "SealwickClient", dependencies: ["SealwickWire"]))
+  targets.append(
+    .target(name: "SealwickClient", dependencies: ["SealwickWire"], resources: [.copy("PrivacyInfo.xcprivacy")]))
 #endif
 
 let package = Package(

@@ -28,6 +28,17 @@ extension Platform {
       return Platform(
         cryptography: systemCryptography, keys: SoftwareKeys(), secrets: files, files: files, probe: ProcProbe())
     }
+  #elseif canImport(CryptoKit)
+    static var systemCryptography: any Cryptography { CryptoKitCryptography() }
+
+    static func system(name: String, directory: URL) -> Platform {
+      // An app and its extensions may share a Keychain group, but each is an installation of its own.
+      let keychain = Keychain(service: "\(name).\(Bundle.main.bundleIdentifier ?? ProcessInfo.processInfo.processName)")
+      return Platform(
+        cryptography: systemCryptography, keys: CryptoKitKeys(), secrets: keychain,
+        files: ProtectedFiles(directory: directory), attestation: AppAttest(), trust: SystemTrust(),
+        probe: DarwinProbe())
+    }
   #endif
 }
 
