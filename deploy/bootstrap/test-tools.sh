@@ -8,6 +8,18 @@ apt_install libnss-wrapper libfaketime libokhttp-java nghttp2-client strace
 have cc || apt_install gcc libc6-dev
 have javac || apt_install default-jdk-headless
 conda_install "$deps/tools" openssl=3.5 curl nginx redis-server shellcheck
+apt_install chromium-headless-shell fonts-dejavu-core
+
+# Prometheus is unpacked, because installing it would start a service. Since Debian 13, promtool is a package of its own.
+if [ ! -x "$deps/prometheus/usr/bin/promtool" ]; then
+  say "unpacking Prometheus into $deps/prometheus"
+  as_root apt-get update -qq
+  mkdir -p "$deps/prometheus"
+  for package in prometheus promtool; do
+    [ -x "$deps/prometheus/usr/bin/$package" ] && continue
+    (cd "$deps/prometheus" && apt-get download -qq "$package" && dpkg-deb -x "$package"_*.deb . && rm "$package"_*.deb)
+  done
+fi
 
 requirements=$root/Tests/Interop/requirements.txt
 if ! cmp -s "$requirements" "$deps/python/requirements.txt"; then

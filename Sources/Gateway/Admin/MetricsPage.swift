@@ -1,6 +1,5 @@
 import Checks
 import Net
-import SealwickCrypto
 import SealwickWire
 import Telemetry
 
@@ -39,6 +38,8 @@ struct MetricsPage {
     for (name, parts) in routes {
       if case let count = parts.sum({ $0[.abandoned] }), count > 0 { page.sample(count, [("route", name)]) }
     }
+    page.begin("sealwick_verdicts_total", .counter, help: "Requests by what enforce answers: pass or a refusal code.")
+    for (name, parts) in routes { addVerdicts(ofRoute: name, parts) }
     page.begin("sealwick_checks_total", .counter, help: "Results of checks: pass, skipped or what enforce answers.")
     for (name, parts) in routes { addChecks(ofRoute: name, parts) }
     let used = routes.filter { $0.parts.contains { part in RouteMetrics.outcomes.contains { part[$0] > 0 } } }
@@ -50,6 +51,15 @@ struct MetricsPage {
     }
     page.begin("sealwick_clock_skew_seconds", .histogram, help: "How far signatures' times are from this clock.")
     page.sample(merging: workers.map(\.clockSkew))
+  }
+
+  private mutating func addVerdicts(ofRoute name: String, _ parts: [RouteMetrics]) {
+    let counts = CheckResult.all.map { result in (result: result, count: parts.sum { $0[verdict: result] }) }
+    guard counts.contains(where: { $0.count > 0 }) else { return }
+    // Without a sample for `pass`, a route that passes nothing would have no share at all.
+    for (result, count) in counts where count > 0 || result == .pass {
+      page.sample(count, [("route", name), ("result", result.name.string)])
+    }
   }
 
   private mutating func addChecks(ofRoute name: String, _ parts: [RouteMetrics]) {
@@ -96,16 +106,8 @@ struct MetricsPage {
   }
 
   private mutating func addCredentials() {
-    var expiries: [String: Int] = [:]
-    for listener in runtime.listeners {
-      guard let context = listener.context else { continue }
-      for (files, identity) in zip(listener.settings.tls?.identities ?? [], context.identities) {
-        let served = [identity] + context.standIns(for: identity)
-        expiries[files.certificate.value] = served.compactMap { try? Certificate(der: $0.leaf).notAfter }.min()
-      }
-    }
     page.begin("sealwick_certificate_expiry_timestamp_seconds", .gauge, help: "When each served certificate expires.")
-    for (file, time) in expiries.sorted(by: { $0.key < $1.key }) { page.sample(time, [("file", file)]) }
+    for (file, time) in runtime.certificateExpiries { page.sample(time, [("file", file)]) }
     server.shared.pins.report?.addMetrics(to: &page)
     let hasTestRoot = runtime.configuration.appAttest?.settings.testRoot != nil
     page.single(
@@ -151,5 +153,5 @@ struct MetricsPage {
 }
 
 extension Sequence {
-  fileprivate func sum(_ value: (Element) -> Int) -> Int { reduce(0) { $0 &+ value($1) } }
+  func sum(_ value: (Element) -> Int) -> Int { reduce(0) { $0 &+ value($1) } }
 }

@@ -7,16 +7,17 @@ extension Server {
       return answer
     }
     switch request.path {
+    case "/": return StatusPage(of: self).answer
     case "/healthz": return SimpleServer.Answer(text: "ok\n")
     case "/readyz":
       return SimpleServer.Answer(status: unreadiness == nil ? 200 : 503, text: (unreadiness ?? "ready") + "\n")
     case "/metrics":
       return SimpleServer.Answer(type: "text/plain; version=0.0.4; charset=utf-8", text: MetricsPage.text(of: self))
-    default: return SimpleServer.Answer(status: 404, text: "Try /healthz, /readyz or /metrics.\n")
+    default: return SimpleServer.Answer(status: 404, text: "Try /, /healthz, /readyz or /metrics.\n")
     }
   }
 
-  private var unreadiness: String? {
+  var unreadiness: String? {
     if isStopping { return "draining" }
     if !shared.store.isReady { return "the store is not ready" }
     return runtime.tokenKeys?.hasKeys == false ? "the token issuer's keys have not been fetched" : nil

@@ -59,13 +59,16 @@ final class RouteMetrics: Sendable {
   let upstreamTime = Histogram(.latency)
   private let byOutcome = Counters(count: outcomes.count)
   private let byCheck = Counters(count: Check.count * Mode.allCases.count * resultCount)
+  private let byVerdict = Counters(count: resultCount)
 
+  subscript(verdict result: CheckResult) -> Int { byVerdict[result.index] }
   subscript(outcome: Exchange.Outcome) -> Int { byOutcome[Self.cell(outcome)] }
   subscript(check: Check, mode: Mode, result: CheckResult) -> Int { byCheck[Self.cell(check, mode, result)] }
 
   func count(_ outcome: Exchange.Outcome) { byOutcome.add(at: Self.cell(outcome)) }
 
   func count(_ exchange: Exchange, microseconds: Int) {
+    if let result = exchange.resultUnderEnforce { byVerdict.add(at: result.index) }
     count(exchange.state.outcome)
     requestTime.observe(microseconds)
     guard exchange.state.hasReachedChecks else { return }
@@ -86,5 +89,27 @@ final class RouteMetrics: Sendable {
 
   private static func cell(_ check: Check, _ mode: Mode, _ result: CheckResult) -> Int {
     (Int(mode.rawValue) * Check.count + check.rawValue) * resultCount + result.index
+  }
+}
+
+extension Exchange {
+  /// What this request would have met with each of its route's checks in `enforce`. Nil if there are none, or if its
+  /// client left before that was clear.
+  fileprivate var resultUnderEnforce: CheckResult? {
+    guard route.endpoint == nil, route.signature.mode != .off || route.token.mode != .off else { return nil }
+    if let code = state.verdict.firstFailure { return .failed(code) }
+    switch state.outcome {
+    case .abandoned: return nil
+    case .forwarded, .answered, .refused(.upstreamFailed), .refused(.upstreamTimeout): return .pass
+    case .refused(let code): return .failed(code)
+    }
+  }
+}
+
+extension Verdict {
+  /// In the order in which the checks run, which puts the digest last.
+  fileprivate var firstFailure: RefusalCode? {
+    func failure(_ check: Check) -> RefusalCode? { if case .failed(let code) = self[check] { code } else { nil } }
+    return failure(.signature) ?? failure(.nonce) ?? failure(.appAttest) ?? failure(.token) ?? failure(.digest)
   }
 }

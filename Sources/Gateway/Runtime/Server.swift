@@ -33,6 +33,7 @@ package final class Server: @unchecked Sendable {
   let logs: GatewayLogs
   let shared: Shared
   let workers: [Worker]
+  let history = TrafficHistory(startingAt: Instant.now().unixSeconds)
   let state: Mutex<State>
   /// Reloads, certificate changes and stopping take turns here.
   let changes = DispatchQueue(label: "changes")
@@ -131,6 +132,7 @@ package final class Server: @unchecked Sendable {
       for listener in runtime.listeners { listener.tickets?.rotateIfDue(now: now) }
       reloadChangedCertificates(of: runtime)
       shared.pins.update()
+      history.sampleIfDue(at: Instant.now().unixSeconds) { Traffic(of: workers.map(\.metrics)) }
       sleep(1)
     }
   }

@@ -1,0 +1,17 @@
+import Net
+import SealwickCrypto
+
+extension Runtime {
+  /// When each listener's certificate expires, in the order of their files' names.
+  var certificateExpiries: [(file: String, time: Int)] {
+    var expiries: [String: Int] = [:]
+    for listener in listeners {
+      guard let context = listener.context else { continue }
+      for (files, identity) in zip(listener.settings.tls?.identities ?? [], context.identities) {
+        let served = [identity] + context.standIns(for: identity)
+        expiries[files.certificate.value] = served.compactMap { try? Certificate(der: $0.leaf).notAfter }.min()
+      }
+    }
+    return expiries.sorted { $0.key < $1.key }.map { ($0.key, $0.value) }
+  }
+}

@@ -1,0 +1,79 @@
+import Config
+import Net
+import SealwickWire
+import Store
+
+extension StatusPage {
+  private enum Tone: String { case plain, good, warn, bad }
+
+  /// The alert on certificates uses the same.
+  private static let expiryWarningSeconds: Int = 14 * 86_400
+
+  /// What needs an operator, and shows nowhere else on the page.
+  var notices: [String] {
+    var found = server.unreadiness.map { ["Not ready: \($0)"] } ?? []
+    if server.reloads.configuration.lastFailed {
+      found.append("The last reload was refused, so an older configuration is serving; run `sealwick check`")
+    }
+    return found + runtime.warnings.map(\.message) + (server.shared.pins.report?.warnings.map(\.message) ?? [])
+  }
+
+  var health: [HTML] {
+    [("upstreams", "Upstreams", upstreams), ("store", "Store", store), ("expiry", "Certificates and pins", expiries)]
+      .map { (id: String, title: String, lines: [HTML]) -> HTML in
+        "<section class=\"card\" id=\"\(id)\"><h3>\(title)</h3><ul>\(lines)</ul></section>"
+      }
+  }
+
+  private var upstreams: [HTML] {
+    runtime.upstreams.flatMap { (group) -> [HTML] in
+      let members = group.members
+      guard !members.isEmpty else { return [line(group.name, "no address", .bad)] }
+      return members.map { member in
+        let name = "\(group.name) \(member.dial.address)"
+        guard member.isAvailable(now: now) else {
+          return line(name, member.isHealthy.load(ordering: .relaxed) ? "ejected" : "unhealthy", .bad)
+        }
+        let failures = member.failureCount.load(ordering: .relaxed)
+        return failures == 0 ? line(name, "up", .good) : line(name, "up, \(Figures.count(failures, "failure"))", .warn)
+      }
+    }
+  }
+
+  private var store: [HTML] {
+    let (isReady, statistics) = (server.shared.store.isReady, server.shared.store.statistics)
+    var lines = [
+      line("State", isReady ? "up" : "down", isReady ? .good : .bad),
+      line("Errors", Figures.count(statistics.errors), statistics.errors == 0 ? .plain : .warn),
+    ]
+    lines.append(line("Live nonces", Figures.count(statistics.liveNonces)))
+    if statistics.floor > 0 { lines.append(line("Replay floor", UTCTime.text(statistics.floor), .warn)) }
+    return lines
+  }
+
+  private var expiries: [HTML] {
+    let folder = runtime.configuration.file.split(separator: "/").dropLast()
+    var lines = runtime.certificateExpiries.map { (file, time) -> HTML in
+      let parts = file.split(separator: "/")
+      let isInside = !folder.isEmpty && parts.starts(with: folder)
+      return expiry(of: isInside ? parts.dropFirst(folder.count).joined(separator: "/") : file, at: time)
+    }
+    if let report = server.shared.pins.report {
+      let isRenewed = runtime.configuration.pins?.signedFolder == nil
+      lines.append(expiry(of: "Pin list", at: report.expires, isRenewed: isRenewed))
+    }
+    return lines.isEmpty ? [line("No listener has TLS", "")] : lines
+  }
+
+  /// What the gateway renews by itself needs no warning ahead of time.
+  private func expiry(of name: String, at time: Int, isRenewed: Bool = false) -> HTML {
+    let left = time - now.unixSeconds
+    guard left > 0 else { return line(name, "expired", .bad) }
+    let tone: Tone = left < Self.expiryWarningSeconds && !isRenewed ? .warn : .good
+    return line(name, "\(Figures.duration(seconds: left)) left", tone)
+  }
+
+  private func line(_ name: String, _ value: String, _ tone: Tone = .plain) -> HTML {
+    "<li><span>\(name)</span> <b class=\"\(tone.rawValue)\">\(value)</b></li>"
+  }
+}
