@@ -39,6 +39,8 @@ extension Connection {
     // Whole records gain nothing from being gathered, so they skip that copy.
     encryptOutput()
     encrypt(bytes)
+    // Sending a large piece now, while it is in the cache, frees its buffer for the next connection.
+    if ciphertext.count >= Self.congestionMark { _ = send(&ciphertext) }
     queue()
   }
 

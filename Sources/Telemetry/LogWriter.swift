@@ -36,7 +36,7 @@ package final class LogWriter: Sendable {
   }
 
   private static let backlogLimit: Int = 4 << 20
-  private static let gatherMicroseconds: UInt32 = 10_000
+  private static let gatherMicroseconds: UInt32 = 50_000
 
   private let state = Mutex(State())
   private let wake = DispatchSemaphore(value: 0)

@@ -44,11 +44,12 @@ final class HTTP2Downstream: Downstream, HTTP2StreamObserver, TimerTarget {
 
   func streamChanged() {
     guard let server else { return }
-    guard stream.state.closure == nil else {
+    let facts = stream.state
+    guard facts.closure == nil else {
       server.remove(streamAt: position, wasWide: state.isWide)
       return detach()
     }
-    guard stream.state.hasHead else {
+    guard facts.hasHead else {
       return timer.start(milliseconds: worker.plan.limits.headTimeout.milliseconds, for: self)
     }
     if !state.hasBegun { begin(on: server) }

@@ -32,14 +32,15 @@ extension Exchange {
 
   func collectBody(for purpose: BodyProgress.Purpose) {
     state.body.purpose = purpose
-    digest.begin(request)
-    if state.scheme == .xSignature { bodyHasher.reset() }
+    takeWorkspace()
+    workspace.digest.begin(request)
+    if state.scheme == .xSignature { workspace.bodyHasher.reset() }
     if state.body.hasEnded { return bodyCollected() }
     state.body.limit = route.checkedBodyLimit
     if route.endpoint != nil { body.keepInMemory(upTo: route.checkedBodyLimit) }
     if request.fields.has(.sealwickSealed) { prepareForSealedBody() }
     if case .exactly(let length) = request.bodyLength, length > state.body.limit { return bodyIsTooLarge() }
-    if purpose == .digest, let obstacle = digest.obstacle { return cannotCheckBody(obstacle) }
+    if purpose == .digest, let obstacle = workspace.digest.obstacle { return cannotCheckBody(obstacle) }
     state.wait = .body
     state.body.deadline = now.uptimeMilliseconds + plan.limits.bodyDeadline.milliseconds
     askForBody()
@@ -65,10 +66,10 @@ extension Exchange {
     state.body.receivedBytes += content.count
     guard state.wait == .body else { return relay(content) }
     body.append(content)
-    if state.scheme == .rfc9421, !signature.coversContentDigest { return bodyIsUncovered() }
+    if state.scheme == .rfc9421, !workspace.signature.coversContentDigest { return bodyIsUncovered() }
     if body.count > state.body.limit { return bodyIsTooLarge() }
-    digest.update(content)
-    if state.scheme == .xSignature { bodyHasher.update(content) }
+    workspace.digest.update(content)
+    if state.scheme == .xSignature { workspace.bodyHasher.update(content) }
     advanceBody()
   }
 
@@ -119,11 +120,11 @@ extension Exchange {
 
   private func judgeDigest() {
     do {
-      try digest.finish()
+      try workspace.digest.finish()
     } catch {
       return digestFailed(error)
     }
-    state.verdict[.digest] = state.scheme == .xSignature && !xSignature.coversBody ? .skipped : .pass
+    state.verdict[.digest] = state.scheme == .xSignature && !workspace.xSignature.coversBody ? .skipped : .pass
     deliver()
   }
 

@@ -17,7 +17,7 @@ extension Exchange {
     guard rehearsal == nil else { return claimAnswered(.fresh(ClaimReceipt())) }
     // The answer does not say which limit was hit, and in `monitor` only the route's own may refuse.
     let hasDefaultLimit = key.kind != .fixed && (route.signature.mode != .monitor || route.deviceLimit == nil)
-    let nonce = state.scheme == .xSignature ? xSignature.nonce : signature.nonce
+    let nonce = state.scheme == .xSignature ? workspace.xSignature.nonce : workspace.signature.nonce
     let claim = Claim(
       key: key, defaultLimit: hasDefaultLimit ? plan.deviceLimit : nil, routeLimit: route.deviceLimit,
       nonce: allowsRepeats ? nil : Claim.Nonce(nonce, created: freshness.created, expires: freshness.expires),

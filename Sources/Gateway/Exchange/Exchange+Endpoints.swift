@@ -45,15 +45,15 @@ extension Exchange {
 
   func readEnrolment() {
     // A body that was changed on the way should be reported as that, not as a wrong key.
-    do { try digest.finish() } catch {
+    do { try workspace.digest.finish() } catch {
       _ = tolerates(error, in: .digest)
       return
     }
-    digest.removeAll()
+    workspace.digest.removeAll()
     do throws(Refusal) {
       let request = try EnrolmentRequest(json: body.bytes ?? "")
       let keyID = request.publicKey.keyID
-      guard keyID.withBytes({ $0 == signature.keyID }) else {
+      guard keyID.withBytes({ $0 == workspace.signature.keyID }) else {
         throw Refusal(.signatureInvalid, "Sign an enrolment with the key in its body, under that key's ID.")
       }
       // Anyone can make a key, so none may hold a nonce for a day. Enrolling twice is harmless.

@@ -93,7 +93,9 @@ extension Exchange {
     return true
   }
 
-  private func isCovered(_ name: Bytes) -> Bool { state.scheme == .rfc9421 && signature.covers(name, inAnyForm: true) }
+  private func isCovered(_ name: Bytes) -> Bool {
+    state.scheme == .rfc9421 && workspace.signature.covers(name, inAnyForm: true)
+  }
 
   /// CGI-style servers read `Content_Type` as `Content-Type`, so it could stand in for a line that was checked.
   private func isAlias(_ name: Bytes, isSigned: Bool) -> Bool {

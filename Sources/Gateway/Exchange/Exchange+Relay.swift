@@ -36,6 +36,7 @@ extension Exchange: UpstreamClient {
     state.relay.expectsContinue = request.fields.list(.expect, contains: "100-continue")
     state.relay.startedAt = now.uptimeMicroseconds
     prepareForUpstream(&request)
+    returnWorkspace()
     state.wait = .upstream
     connect(mayReuse: true)
   }

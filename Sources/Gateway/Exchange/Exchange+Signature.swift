@@ -27,15 +27,20 @@ extension Exchange {
 
   private func checkSignature() {
     let policy = route.signature
+    takeWorkspace()
     do throws(Refusal) {
       if policy.scheme(of: request) == .xSignature {
-        try xSignature.read(request, policy: policy)
+        try workspace.xSignature.read(request, policy: policy)
         state.scheme = .xSignature
-        if xSignature.wantsBody { body.keepInMemory(upTo: XSignatureCheck.maximumJSONLength) }
+        if workspace.xSignature.wantsBody { body.keepInMemory(upTo: XSignatureCheck.maximumJSONLength) }
         return collectBody(for: .signature)
       }
-      defer { if signature.expires == nil, let created = signature.created { observeSkew(created: created) } }
-      try signature.read(request, policy: policy, now: unixSeconds)
+      defer {
+        if workspace.signature.expires == nil, let created = workspace.signature.created {
+          observeSkew(created: created)
+        }
+      }
+      try workspace.signature.read(request, policy: policy, now: unixSeconds)
       state.scheme = .rfc9421
     } catch {
       return signatureFailed(error)
@@ -47,14 +52,15 @@ extension Exchange {
   /// Continues for a request whose body had to come before its signature could be judged.
   func bodyCollectedForSignature() {
     guard state.scheme == .xSignature else { return readEnrolment() }
-    if let created = xSignature.created { observeSkew(created: created) }
+    if let created = workspace.xSignature.created { observeSkew(created: created) }
     do {
-      try xSignature.bodyArrived(
-        sha256: bodyHasher.finish(), length: body.count, body: body.bytes, policy: route.signature, now: unixSeconds)
+      try workspace.xSignature.bodyArrived(
+        sha256: workspace.bodyHasher.finish(), length: body.count, body: body.bytes, policy: route.signature,
+        now: unixSeconds)
     } catch {
       return signatureFailed(error)
     }
-    findKey(xSignature.keyID == nil ? .byUser : .byID)
+    findKey(workspace.xSignature.keyID == nil ? .byUser : .byID)
   }
 
   private func observeSkew(created: Int) {
@@ -65,7 +71,7 @@ extension Exchange {
 
   func findKey(_ lookup: KeyLookup) {
     state.keyLookup = lookup
-    let id = state.scheme == .xSignature ? xSignature.keyID ?? "" : signature.keyID
+    let id = state.scheme == .xSignature ? workspace.xSignature.keyID ?? "" : workspace.signature.keyID
     switch lookup {
     case .byID: find(.id(id), fixed: plan.fixedKeys[id: id])
     case .byShortID: find(.shortID(id), fixed: plan.fixedKeys[shortID: id])
@@ -100,7 +106,8 @@ extension Exchange {
     case .unknown where state.keyLookup == .enrolling: verifyEnrolmentSignature(stored: nil)
     case .found(let record): verify(with: record)
     case .unavailable: signatureFailed(.storeUnavailable)
-    case .unknown where state.keyLookup == .byID && state.scheme == .xSignature && xSignature.keyID?.count == 16:
+    case .unknown
+    where state.keyLookup == .byID && state.scheme == .xSignature && workspace.xSignature.keyID?.count == 16:
       findKey(.byShortID)
     case .unknown where state.keyLookup == .byUser: findKey(.byDefault)
     case .unknown: signatureFailed(.keyUnknown)
@@ -110,9 +117,9 @@ extension Exchange {
   func verify(with record: KeyRecord) {
     do throws(Refusal) {
       if state.scheme == .xSignature {
-        try xSignature.verify(with: record.key)
+        try workspace.xSignature.verify(with: record.key)
       } else {
-        try signature.verify(with: record.key)
+        try workspace.signature.verify(with: record.key)
       }
       // A signature from the future is refused whatever its key's state, but first uses up its nonce.
       if !freshness.isAhead { try checkStanding(of: record) }
@@ -134,8 +141,10 @@ extension Exchange {
     }
   }
 
-  var freshness: Freshness { state.scheme == .xSignature ? xSignature.freshness : signature.freshness }
-  var signatureBase: Bytes { state.scheme == .xSignature ? xSignature.base : signature.base }
+  var freshness: Freshness {
+    state.scheme == .xSignature ? workspace.xSignature.freshness : workspace.signature.freshness
+  }
+  var signatureBase: Bytes { state.scheme == .xSignature ? workspace.xSignature.base : workspace.signature.base }
 
   func signatureFailed(_ refusal: Refusal) {
     var reported = refusal

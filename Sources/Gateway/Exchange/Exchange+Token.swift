@@ -24,7 +24,8 @@ extension Exchange {
 
   /// A replayed signature still shows who made it, but in `monitor` must not make a good token look stolen.
   private var presenter: KeyRecord? {
-    state.verdict[.signature] == .pass && (state.scheme == .xSignature || signature.coversAuthorization) ? key : nil
+    state.verdict[.signature] == .pass && (state.scheme == .xSignature || workspace.signature.coversAuthorization)
+      ? key : nil
   }
 
   /// Sets `token`. Returns false if it has started to wait for a newer key set.

@@ -1,7 +1,6 @@
 import Checks
 import HTTP
 import Net
-import SealwickCrypto
 import SealwickWire
 import Store
 
@@ -42,6 +41,7 @@ final class Exchange: StoreWaiter, TimerTarget {
     var client = IPAddress(v4: 0)
     var isFromTrustedProxy = false
     var hasReachedChecks = false
+    var hasWorkspace = false
     var isUncheckedPreflight = false
     var verdict = Verdict()
     var scheme: Scheme = .none
@@ -68,10 +68,8 @@ final class Exchange: StoreWaiter, TimerTarget {
   var response = ResponseHead()
   var scratch = ByteBuffer()
   var state = State()
-  var signature = SignatureCheck()
-  var xSignature = XSignatureCheck()
-  var digest = ContentDigestCheck()
-  var bodyHasher = SHA256()
+  /// The worker's blank one, which verifies nothing, except between `takeWorkspace` and `returnWorkspace`.
+  private(set) var workspace: SignatureWorkspace
   let body: HeldBody
   let timer: Timer
 
@@ -99,7 +97,7 @@ final class Exchange: StoreWaiter, TimerTarget {
 
   init(worker: Worker) {
     (self.worker, plan, route) = (worker, worker.plan, worker.plan.unrouted)
-    body = HeldBody(worker: worker)
+    (body, workspace) = (HeldBody(worker: worker), worker.blankWorkspace)
     timer = Timer(on: worker.loop)
   }
 
@@ -137,6 +135,18 @@ final class Exchange: StoreWaiter, TimerTarget {
     if mode == .monitor || (mode == .optional && isAbsent) || rehearsal != nil { return true }
     refuse(refusal, retryAfter: retryAfter)
     return false
+  }
+
+  func takeWorkspace() {
+    guard !state.hasWorkspace else { return }
+    // An explanation shows what is in it, so that must not be another request's.
+    (workspace, state.hasWorkspace) = (rehearsal == nil ? worker.takeWorkspace() : SignatureWorkspace(), true)
+  }
+
+  func returnWorkspace() {
+    guard state.hasWorkspace else { return }
+    worker.putBack(workspace)
+    (workspace, state.hasWorkspace) = (worker.blankWorkspace, false)
   }
 
   func startWaiting(for wait: Wait) {
@@ -201,6 +211,7 @@ final class Exchange: StoreWaiter, TimerTarget {
     (downstream, peer, key, token, upstreamProblem) = (nil, nil, nil, nil, nil)
     if enrolment != nil { enrolment = nil }
     if sealedAnswer != nil { sealedAnswer = nil }
+    returnWorkspace()
     request.removeAll()
     trailers.removeAll()
     body.removeAll()

@@ -41,9 +41,10 @@ final class Rehearsal: Downstream {
           result: isUnspent ? "skipped" : result.name.string,
           detail: isUnspent ? "Nonces and counters are not looked up, so that none is spent." : details[check]))
     }
-    let base = exchange.signature.base.isEmpty ? exchange.xSignature.base : exchange.signature.base
+    let base =
+      exchange.workspace.signature.base.isEmpty ? exchange.workspace.xSignature.base : exchange.workspace.signature.base
     explanation.base = base.isEmpty ? nil : base.string
-    explanation.created = exchange.signature.created ?? exchange.xSignature.created
+    explanation.created = exchange.workspace.signature.created ?? exchange.workspace.xSignature.created
     (explanation.key, explanation.device) = (exchange.key?.id, exchange.key?.deviceID)
     exchange.finish()
     self.exchange = nil

@@ -18,6 +18,7 @@ final class Worker: @unchecked Sendable {
   let shared: Shared
   let metrics: WorkerMetrics
   let store: any StoreSession
+  let blankWorkspace = SignatureWorkspace()
   private(set) var plan: WorkerPlan
   private(set) var isDraining: Bool = false
 
@@ -30,6 +31,7 @@ final class Worker: @unchecked Sendable {
   /// Each with the address that it counts against, if any.
   private var connections: [ObjectIdentifier: (connection: Connection, counted: IPAddress?)] = [:]
   private var spareExchanges: [Exchange] = []
+  private var spareWorkspaces: [SignatureWorkspace] = []
   private var spareStreams: [HTTP2Downstream] = []
   private var whenDrained: (() -> Void)?
 
@@ -98,10 +100,15 @@ final class Worker: @unchecked Sendable {
   }
 
   func takeExchange() -> Exchange { spareExchanges.popLast() ?? Exchange(worker: self) }
+  func takeWorkspace() -> SignatureWorkspace { spareWorkspaces.popLast() ?? SignatureWorkspace() }
   func takeStream() -> HTTP2Downstream { spareStreams.popLast() ?? HTTP2Downstream(worker: self) }
 
   func putBack(_ exchange: Exchange) {
     if spareExchanges.count < Self.spareLimit { spareExchanges.append(exchange) } else { exchange.timer.cancel() }
+  }
+
+  func putBack(_ workspace: SignatureWorkspace) {
+    if spareWorkspaces.count < Self.spareLimit { spareWorkspaces.append(workspace) }
   }
 
   func putBack(_ stream: HTTP2Downstream) { if spareStreams.count < Self.spareLimit { spareStreams.append(stream) } }

@@ -2,6 +2,13 @@ import HTTP
 import Net
 import SealwickWire
 
+/// A head or trailer section is parsed only when it is whole, and is passed on in the same call. So all the links of a
+/// pool can use one place for it.
+final class ParsedResponse {
+  var head = ResponseHead()
+  var trailers = Fields()
+}
+
 /// An HTTP/1.1 connection to an upstream server, which serves one request at a time and waits in a pool between them.
 final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
   private enum Phase {
@@ -37,14 +44,13 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
   private var parser = HeadParser()
   private var decoder = BodyDecoder()
   private var writeMilliseconds: Int = 0
-  private var response = ResponseHead()
-  private var trailers = Fields()
+  private let parsed: ParsedResponse
 
   /// Without a pool it closes after one request.
   init(_ dial: Dial, pool: ServerPool?, client: any UpstreamClient, on loop: EventLoop) throws(UpstreamFailure) {
     connection = try dial.connect(application: "http/1.1", on: loop)
     timer = Timer(on: loop)
-    (self.pool, self.client) = (pool, client)
+    (self.pool, self.client, parsed) = (pool, client, pool?.parsed ?? ParsedResponse())
     state.idleMilliseconds = dial.idleMilliseconds
     connection.delegate = self
     // While there is a request, its client times the wait, by its route's limit.
@@ -116,18 +122,19 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
       while state.phase == .awaitingHead, try readHead(from: &rest) {}
       while state.phase == .readingBody, try readBody(from: &rest) {}
     } catch {
+      parsed.trailers.removeAll()
       fail(.broken, "the answer is not valid HTTP/1.1: \(error.detail.string)")
     }
     return bytes.count - rest.count
   }
 
   private func readHead(from bytes: inout Bytes) throws(Refusal) -> Bool {
-    guard let length = try parser.parse(bytes, answeringHead: state.isHeadRequest, into: &response) else {
+    guard let length = try parser.parse(bytes, answeringHead: state.isHeadRequest, into: &parsed.head) else {
       return false
     }
     bytes = bytes.slice(from: length)
-    try expectBody(after: response)
-    client?.upstreamSent(head: &response)
+    try expectBody(after: parsed.head)
+    client?.upstreamSent(head: &parsed.head)
     return true
   }
 
@@ -156,7 +163,7 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
   }
 
   private func readBody(from bytes: inout Bytes) throws(Refusal) -> Bool {
-    switch try decoder.next(from: &bytes, trailers: &trailers) {
+    switch try decoder.next(from: &bytes, trailers: &parsed.trailers) {
     case .content(let content): client?.upstreamSent(content: content)
     case .framing: break
     case .incomplete: return false
@@ -174,8 +181,8 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
     } else {
       close()
     }
-    finished?.upstreamFinished(trailers: &trailers)
-    trailers.removeAll()
+    finished?.upstreamFinished(trailers: &parsed.trailers)
+    if parsed.trailers.count > 0 { parsed.trailers.removeAll() }
   }
 
   func inputEnded(_ end: Connection.End) {

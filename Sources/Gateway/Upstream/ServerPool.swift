@@ -3,6 +3,7 @@ import Net
 /// One worker's connections to one upstream server.
 final class ServerPool {
   let dial: Dial
+  let parsed = ParsedResponse()
   /// Requests that are using this server now.
   var activeCount: Int = 0
   private let loop: EventLoop

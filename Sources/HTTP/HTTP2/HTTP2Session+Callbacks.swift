@@ -63,7 +63,7 @@ extension HTTP2Session {
 
   private func charge(_ frame: CheapFrame) -> Int32 {
     guard source?.allows(frame) == false else { return 0 }
-    state.wasFlooded = true
+    facts.wasFlooded = true
     return Self.endConnection
   }
 
@@ -78,28 +78,16 @@ extension HTTP2Session {
 
   private func blockBegan(id: Int32, kind: nghttp2_headers_category) {
     block.begin()
-    guard kind == NGHTTP2_HCAT_REQUEST, let opened = source?.makeStream() else {
-      blockStream = stream(id)
-      return
-    }
-    opened.state.id = id
+    guard kind == NGHTTP2_HCAT_REQUEST, let opened = source?.makeStream() else { return }
+    opened.facts.id = id
     nghttp2_session_set_stream_user_data(raw, id, Unmanaged.passUnretained(opened).toOpaque())
-    blockStream = opened
     noteChange(of: opened)
   }
 
   private func fieldArrived(name: Bytes, value: Bytes) -> Int32 {
-    guard let stream = blockStream else { return 0 }
-    if stream.state.hasHead {
-      block.add(name: name, value: value, to: &stream.trailers, limit: headLimit)
-    } else if source != nil {
-      block.add(name: name, value: value, to: &stream.request.fields, limit: headLimit)
-    } else {
-      block.add(name: name, value: value, to: &stream.response.fields, limit: headLimit)
-    }
     // A few bytes of HPACK can stand for megabytes, each of which nghttp2 would check.
-    guard block.size > 8 * headLimit else { return 0 }
-    state.wasFlooded = true
+    guard block.add(name: name, value: value, limit: headLimit) > 8 * headLimit else { return 0 }
+    facts.wasFlooded = true
     return Self.endConnection
   }
 
@@ -113,26 +101,25 @@ extension HTTP2Session {
   private func frameArrived(_ header: nghttp2_frame_hd) {
     let type = nghttp2_frame_type(UInt32(header.type))
     let isAnswer = UInt32(header.flags) & NGHTTP2_FLAG_ACK.rawValue != 0
-    if type == NGHTTP2_PING, isAnswer { state.hasPingAnswer = true }
-    if type == NGHTTP2_SETTINGS, !isAnswer { state.hasPeerSettings = true }
+    if type == NGHTTP2_PING, isAnswer { facts.hasPingAnswer = true }
+    if type == NGHTTP2_SETTINGS, !isAnswer { facts.hasPeerSettings = true }
     guard type == NGHTTP2_HEADERS || type == NGHTTP2_DATA, let stream = stream(header.stream_id) else { return }
     noteChange(of: stream)
     do {
       if type == NGHTTP2_HEADERS { try finishBlock(of: stream, endsStream: header.endsStream) }
     } catch {
-      guard source != nil, !stream.state.hasHead else { return reset(stream, .failed) }
-      (stream.state.flaw, stream.state.hasHead) = (error, true)
+      guard isServer, !stream.facts.hasHead else { return reset(stream, .failed) }
+      (stream.facts.flaw, stream.facts.hasHead) = (error, true)
     }
-    if header.endsStream { stream.state.hasInputEnded = true }
+    if header.endsStream { stream.facts.hasInputEnded = true }
   }
 
   private func finishBlock(of stream: HTTP2Stream, endsStream: Bool) throws(Refusal) {
-    blockStream = nil
-    if stream.state.hasHead { return try block.finishTrailers() }
-    if source != nil {
+    if stream.facts.hasHead { return try block.finish(trailers: &stream.trailers) }
+    if isServer {
       try block.finish(request: &stream.request, endsStream: endsStream)
     } else {
-      try block.finish(response: &stream.response, answeringHead: stream.state.expectsNoBody)
+      try block.finish(response: &stream.response, answeringHead: stream.facts.expectsNoBody)
       guard !stream.response.isInterim else {
         swap(&stream.interim, &stream.response)
         return stream.response.reset()
@@ -142,27 +129,27 @@ extension HTTP2Session {
         stream.response.setContent(length: 0, answeringHead: false)
       }
     }
-    stream.state.hasHead = true
+    stream.facts.hasHead = true
   }
 
   private func frameSent(_ frame: nghttp2_frame) {
     let header = frame.hd
-    guard source != nil else {
-      stream(header.stream_id)?.state.hasLeft = true
+    guard isServer else {
+      stream(header.stream_id)?.facts.hasLeft = true
       return
     }
     let type = nghttp2_frame_type(UInt32(header.type))
-    if type == NGHTTP2_RST_STREAM, stream(header.stream_id)?.state.wasResetByUs != true {
-      state.malformedCount += 1
+    if type == NGHTTP2_RST_STREAM, stream(header.stream_id)?.facts.wasResetByUs != true {
+      facts.malformedCount += 1
       if charge(.reset) != 0 { terminate() }
     }
     if type == NGHTTP2_GOAWAY {
-      if exchange(&state.owesPing, with: false) { nghttp2_submit_ping(raw, 0, nil) }
-      if frame.goaway.error_code != NGHTTP2_NO_ERROR.rawValue, !state.wasFlooded { state.malformedCount += 1 }
+      if exchange(&facts.owesPing, with: false) { nghttp2_submit_ping(raw, 0, nil) }
+      if frame.goaway.error_code != NGHTTP2_NO_ERROR.rawValue, !facts.wasFlooded { facts.malformedCount += 1 }
     }
     // RFC 9113 section 8.1: the client may stop sending a request that has been answered.
     if type == NGHTTP2_HEADERS || type == NGHTTP2_DATA, header.endsStream, let stream = stream(header.stream_id),
-      !stream.state.hasInputEnded
+      !stream.facts.hasInputEnded
     {
       reset(stream, .answered)
     }
@@ -170,8 +157,7 @@ extension HTTP2Session {
 
   private func streamClosed(id: Int32, code: UInt32) {
     guard let stream = stream(id) else { return }
-    if blockStream === stream { blockStream = nil }
-    stream.state.closure =
+    stream.facts.closure =
       code == NGHTTP2_NO_ERROR.rawValue ? .complete : code == NGHTTP2_REFUSED_STREAM.rawValue ? .refused : .reset
     noteChange(of: stream)
   }

@@ -23,12 +23,12 @@ extension HTTP2Session {
       add("content-length", length.bytes)
     }
     add(request.fields)
-    stream.state.expectsNoBody = request.method == "HEAD"
+    stream.facts.expectsNoBody = request.method == "HEAD"
     let context = Unmanaged.passUnretained(stream).toOpaque()
-    stream.state.id = submit(for: stream, hasContent: request.bodyLength.mayHaveContent) {
+    stream.facts.id = submit(for: stream, hasContent: request.bodyLength.mayHaveContent) {
       nghttp2_submit_request2(raw, nil, $0, $1, $2, context)
     }
-    return stream.state.id > 0
+    return stream.facts.id > 0
   }
 
   package func send(_ response: borrowing ResponseHead, on stream: HTTP2Stream) {
@@ -37,7 +37,7 @@ extension HTTP2Session {
     withUnsafeBytes(of: &status) { text in
       add(":status", Bytes(text))
       add(response.fields)
-      let id = stream.state.id
+      let id = stream.facts.id
       if response.isInterim {
         nghttp2_submit_headers(raw, 0, id, nil, pairs, pairs.count, nil)
         return pairs.removeAll(keepingCapacity: true)
@@ -50,29 +50,29 @@ extension HTTP2Session {
   }
 
   package func send(content: Bytes, on stream: HTTP2Stream) {
-    guard !stream.state.hasOutputEnded else { return }
+    guard !stream.facts.hasOutputEnded else { return }
     stream.output.append(content)
     resume(stream)
   }
 
   package func endOutput(of stream: HTTP2Stream, trailers: borrowing Fields) {
-    guard !stream.state.hasOutputEnded else { return }
+    guard !stream.facts.hasOutputEnded else { return }
     for index in trailers.indices { stream.outputTrailers.append(trailers[index]) }
-    stream.state.hasOutputEnded = true
+    stream.facts.hasOutputEnded = true
     resume(stream)
   }
 
   package func reset(_ stream: HTTP2Stream, _ reason: ResetReason) {
-    guard stream.state.closure == nil, !stream.state.wasResetByUs else { return }
-    stream.state.wasResetByUs = true
+    guard stream.facts.closure == nil, !stream.facts.wasResetByUs else { return }
+    stream.facts.wasResetByUs = true
     let code = reason == .answered ? NGHTTP2_NO_ERROR : reason == .cancelled ? NGHTTP2_CANCEL : NGHTTP2_INTERNAL_ERROR
-    nghttp2_submit_rst_stream(raw, 0, stream.state.id, code.rawValue)
+    nghttp2_submit_rst_stream(raw, 0, stream.facts.id, code.rawValue)
   }
 
   private func resume(_ stream: HTTP2Stream) {
-    guard stream.state.isDeferred else { return }
-    stream.state.isDeferred = false
-    nghttp2_session_resume_data(raw, stream.state.id)
+    guard stream.facts.isDeferred else { return }
+    stream.facts.isDeferred = false
+    nghttp2_session_resume_data(raw, stream.facts.id)
   }
 
   /// nghttp2 copies the pairs, and lower-cases their names, when they are submitted.
@@ -96,7 +96,7 @@ extension HTTP2Session {
     _ call: (UnsafePointer<nghttp2_nv>, Int, UnsafePointer<nghttp2_data_provider2>?) -> Int32
   ) -> Int32 {
     defer { pairs.removeAll(keepingCapacity: true) }
-    stream.state.hasOutputEnded = !hasContent
+    stream.facts.hasOutputEnded = !hasContent
     guard hasContent else { return call(pairs, pairs.count, nil) }
     var provider = nghttp2_data_provider2()
     provider.read_callback = { _, id, _, limit, flags, _, context in
@@ -110,16 +110,16 @@ extension HTTP2Session {
 
   private func sizeOfNextFrame(of stream: HTTP2Stream, limit: Int, flags: inout UInt32) -> Int {
     let count = min(limit, stream.output.count)
-    if count == stream.output.count, stream.state.hasOutputEnded {
+    if count == stream.output.count, stream.facts.hasOutputEnded {
       flags |= NGHTTP2_DATA_FLAG_EOF.rawValue
       if stream.outputTrailers.count > 0 {
         flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM.rawValue
         add(stream.outputTrailers)
-        nghttp2_submit_trailer(raw, stream.state.id, pairs, pairs.count)
+        nghttp2_submit_trailer(raw, stream.facts.id, pairs, pairs.count)
         pairs.removeAll(keepingCapacity: true)
       }
     } else if count == 0 {
-      stream.state.isDeferred = true
+      stream.facts.isDeferred = true
       return Int(NGHTTP2_ERR_DEFERRED.rawValue)
     }
     flags |= NGHTTP2_DATA_FLAG_NO_COPY.rawValue

@@ -38,14 +38,15 @@ package final class HTTP2Session {
   /// How much a peer may send ahead on one stream, unless `widenWindow` raises it.
   package static let streamWindow: Int = 64 << 10
 
-  package internal(set) var state = State()
+  package var state: State { facts }
+  /// Being internal spares it run-time access checks.
+  var facts = State()
   let headLimit: Int
+  let isServer: Bool
   var raw: OpaquePointer?
   /// A server needs one before it reads; a client has none.
   package var source: (any HTTP2StreamSource)?
   var block = HeaderBlock()
-  /// The stream whose header block is being read.
-  var blockStream: HTTP2Stream?
   var changed: [HTTP2Stream] = []
   /// Where DATA frames are written during `produce`.
   var sink = ByteBuffer()
@@ -56,6 +57,7 @@ package final class HTTP2Session {
   /// Streams must be kept alive until they close, or until `forgetStreams`.
   package init?(role: Role, headLimit: Int) {
     self.headLimit = headLimit
+    isServer = if case .server = role { true } else { false }
     let context = Unmanaged.passUnretained(self).toOpaque()
     var settings: [(nghttp2_settings_id, Int)] = [
       (NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Self.streamWindow), (NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, 2 * headLimit),
@@ -78,34 +80,34 @@ package final class HTTP2Session {
 
   /// Lets go of the open streams without reporting to them. After this the session may only produce its GOAWAY.
   package func forgetStreams(_ streams: some Sequence<HTTP2Stream>) {
-    for stream in streams { nghttp2_session_set_stream_user_data(raw, stream.state.id, nil) }
-    (state.hasFailed, blockStream) = (true, nil)
+    for stream in streams { nghttp2_session_set_stream_user_data(raw, stream.facts.id, nil) }
+    facts.hasFailed = true
     changed.removeAll()
     reporting.removeAll()
   }
 
   package var isFinished: Bool {
-    state.hasFailed || (nghttp2_session_want_read(raw) == 0 && nghttp2_session_want_write(raw) == 0)
+    facts.hasFailed || (nghttp2_session_want_read(raw) == 0 && nghttp2_session_want_write(raw) == 0)
   }
 
   package var wantsToWrite: Bool { nghttp2_session_want_write(raw) != 0 }
   /// Frames other than DATA that wait to be produced.
   package var queuedFrameCount: Int { nghttp2_session_get_outbound_queue_size(raw) }
   package var hasChanges: Bool { !changed.isEmpty }
-  package var acceptsRequests: Bool { !state.hasFailed && nghttp2_session_check_request_allowed(raw) != 0 }
+  package var acceptsRequests: Bool { !facts.hasFailed && nghttp2_session_check_request_allowed(raw) != 0 }
 
   package var peerStreamLimit: Int {
     Int(nghttp2_session_get_remote_settings(raw, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS))
   }
 
   package func receive(_ bytes: Bytes) {
-    guard !state.hasFailed, nghttp2_session_mem_recv2(raw, bytes.start, bytes.count) < 0 else { return }
+    guard !facts.hasFailed, nghttp2_session_mem_recv2(raw, bytes.start, bytes.count) < 0 else { return }
     terminate()
   }
 
   func terminate() {
-    state.hasFailed = true
-    let code = state.wasFlooded ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_PROTOCOL_ERROR
+    facts.hasFailed = true
+    let code = facts.wasFlooded ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_PROTOCOL_ERROR
     nghttp2_session_terminate_session(raw, code.rawValue)
   }
 
@@ -116,7 +118,7 @@ package final class HTTP2Session {
     var frame: UnsafePointer<UInt8>?
     while sink.count < limit, case let count = nghttp2_session_mem_send2(raw, &frame), count != 0 {
       guard count > 0 else {
-        state.hasFailed = true
+        facts.hasFailed = true
         break
       }
       sink.append(Bytes(UnsafeRawBufferPointer(start: frame, count: count)))
@@ -131,7 +133,7 @@ package final class HTTP2Session {
       // An observer may forget the streams, which empties the list.
       while index < reporting.count {
         let stream = reporting[index]
-        stream.state.isListed = false
+        stream.facts.isListed = false
         stream.observer?.streamChanged()
         index += 1
       }
@@ -141,31 +143,31 @@ package final class HTTP2Session {
 
   /// Puts the stream into the next `reportChanges`.
   package func noteChange(of stream: HTTP2Stream) {
-    guard !stream.state.isListed else { return }
-    stream.state.isListed = true
+    guard !stream.facts.isListed else { return }
+    stream.facts.isListed = true
     changed.append(stream)
   }
 
   package func takeMalformedCount() -> Int {
-    defer { state.malformedCount = 0 }
-    return state.malformedCount
+    defer { facts.malformedCount = 0 }
+    return facts.malformedCount
   }
 
   package func consumed(_ count: Int, on stream: HTTP2Stream) {
-    nghttp2_session_consume_stream(raw, stream.state.id, count)
+    nghttp2_session_consume_stream(raw, stream.facts.id, count)
   }
 
   package func hasSendWindow(_ stream: HTTP2Stream) -> Bool {
-    nghttp2_session_get_stream_remote_window_size(raw, stream.state.id) > 0
+    nghttp2_session_get_stream_remote_window_size(raw, stream.facts.id) > 0
   }
 
   package func widenWindow(of stream: HTTP2Stream, to size: Int) {
-    nghttp2_session_set_local_window_size(raw, 0, stream.state.id, Int32(size))
+    nghttp2_session_set_local_window_size(raw, 0, stream.facts.id, Int32(size))
   }
 
   /// The first GOAWAY of RFC 9113 section 6.8, and a PING whose answer shows that the peer has seen it.
   package func announceShutdown() {
-    state.owesPing = nghttp2_submit_shutdown_notice(raw) == 0
+    facts.owesPing = nghttp2_submit_shutdown_notice(raw) == 0
   }
 
   /// Accepts no further streams; those that are open go on.

@@ -33,7 +33,9 @@ package final class HTTP2Stream {
   }
 
   package var observer: (any HTTP2StreamObserver)?
-  package internal(set) var state = State()
+  package var state: State { facts }
+  /// Being internal spares it run-time access checks.
+  var facts = State()
   /// Filled in on a server's stream.
   package var request = RequestHead()
   /// Filled in on a client's stream.
@@ -49,13 +51,12 @@ package final class HTTP2Stream {
 
   package init() {}
 
+  /// For a server's stream.
   package func reset() {
-    state = State()
+    facts = State()
     request.removeAll()
-    response.reset()
-    interim.reset()
-    trailers.removeAll()
-    outputTrailers.removeAll()
+    if trailers.count > 0 { trailers.removeAll() }
+    if outputTrailers.count > 0 { outputTrailers.removeAll() }
     input.removeAll(keepingUpTo: 16 << 10)
     output.removeAll(keepingUpTo: 16 << 10)
   }

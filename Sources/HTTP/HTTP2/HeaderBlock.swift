@@ -4,7 +4,7 @@ import SealwickWire
 /// a time on a connection. nghttp2 has already checked the characters and the pseudo-headers' presence and order.
 struct HeaderBlock: ~Copyable {
   /// The decoded size, which may be far more than was sent.
-  private(set) var size: Int = 0
+  private var size: Int = 0
   private var isTooLarge: Bool = false
   private var pseudo = ByteBuffer()
   private var method: Range<Int> = 0..<0
@@ -12,17 +12,20 @@ struct HeaderBlock: ~Copyable {
   private var authority: Range<Int>?
   private var status: Int = 0
   private var cookies = ByteBuffer()
+  private var fields = Fields()
 
   mutating func begin() {
     (size, isTooLarge, method, path, authority, status) = (0, false, 0..<0, 0..<0, nil, 0)
+    fields.removeAll()
     pseudo.removeAll(keepingUpTo: 1 << 10)
     cookies.removeAll(keepingUpTo: 1 << 10)
   }
 
-  mutating func add(name: Bytes, value: Bytes, to fields: inout Fields, limit: Int) {
+  /// Returns the decoded size so far.
+  mutating func add(name: Bytes, value: Bytes, limit: Int) -> Int {
     size += name.count + value.count + 4
     isTooLarge = isTooLarge || size > limit || fields.count >= Syntax.fieldCountLimit
-    guard !isTooLarge else { return }
+    guard !isTooLarge else { return size }
     if name.hasPrefix(":") {
       let range = pseudo.count..<pseudo.count + value.count
       pseudo.append(value)
@@ -37,9 +40,11 @@ struct HeaderBlock: ~Copyable {
     } else {
       fields.append(name: name, value: value)
     }
+    return size
   }
 
-  func finish(request: inout RequestHead, endsStream: Bool) throws(Refusal) {
+  mutating func finish(request: inout RequestHead, endsStream: Bool) throws(Refusal) {
+    swap(&fields, &request.fields)
     request.version = .http2
     guard !isTooLarge else { throw .headTooLarge }
     if !cookies.isEmpty { request.fields.append(name: "cookie", value: cookies.bytes, known: .cookie) }
@@ -59,14 +64,16 @@ struct HeaderBlock: ~Copyable {
     request.bodyLength = endsStream && length == .unknown ? .none : length
   }
 
-  func finish(response: inout ResponseHead, answeringHead: Bool) throws(Refusal) {
+  mutating func finish(response: inout ResponseHead, answeringHead: Bool) throws(Refusal) {
+    swap(&fields, &response.fields)
     guard !isTooLarge, status >= 100, status != 101 else { throw .headTooLarge }
     response.status = status
     guard response.canHaveBody(answeringHead: answeringHead) else { return }
     response.bodyLength = try Self.length(in: response.fields)
   }
 
-  func finishTrailers() throws(Refusal) {
+  mutating func finish(trailers: inout Fields) throws(Refusal) {
+    swap(&fields, &trailers)
     if isTooLarge { throw .headTooLarge }
   }
 

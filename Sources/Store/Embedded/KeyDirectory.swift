@@ -70,7 +70,9 @@ final class KeyDirectory: Sendable {
   private func fill(_ namespace: KeyCache.Namespace, _ name: String, from database: Database) throws -> KeyAnswer {
     if let answer = name.withBytes({ cached(namespace, $0) }) { return answer }
     let record = try database.key(namespace, name).map { try self.record(of: $0, in: database) }
-    (record == nil ? unknown : known).insert(KeyCache.Entry(namespace, name: Array(name.utf8), record: record))
+    // Sharing the record's own array saves each request a cache miss.
+    let bytes = record.flatMap { $0.idBytes.elementsEqual(name.utf8) ? $0.idBytes : nil } ?? Array(name.utf8)
+    (record == nil ? unknown : known).insert(KeyCache.Entry(namespace, name: bytes, record: record))
     return record.map(KeyAnswer.found) ?? .unknown
   }
 
