@@ -3,7 +3,7 @@ RELEASE_FLAGS := --static-swift-stdlib --experimental-lto-mode full -Xswiftc -us
 PYTHON := .deps/python/bin/python
 SWIFT_FILES := Package.swift Sources Tests
 
-.PHONY: build run test lint format libraries test-tools bench bench-tools
+.PHONY: build run test soak lint format libraries test-tools bench bench-tools
 
 build: libraries
 	swift build -c release --product sealwick $(RELEASE_FLAGS) $(SWIFT_FLAGS)
@@ -14,6 +14,10 @@ run: build
 test: build test-tools
 	swift test $(SWIFT_FLAGS)
 	$(PYTHON) -m pytest -q Tests/Interop
+
+# SOAK_SECONDS (300) sets its length. The mount namespace is for the small file system that it fills.
+soak: $(if $(SEALWICK_BIN),libraries,build) test-tools
+	unshare --map-root-user --mount $(PYTHON) -m pytest -q -s Tests/Interop/soak/soak.py
 
 # BENCH="--help" lists the options. SEALWICK_BIN names a binary to measure instead of building one.
 bench: $(if $(SEALWICK_BIN),libraries,build) test-tools bench-tools

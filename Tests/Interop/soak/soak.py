@@ -1,0 +1,136 @@
+"""`make soak`: faults in turn under mixed traffic for SOAK_SECONDS, half of it with restarts and half without.
+
+It needs a mount namespace of its own, because the state folder is a small file system that it really fills.
+"""
+
+import contextlib
+import itertools
+import os
+import re
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import BINARY, Recorder, Request, Response
+
+from .traffic import Traffic
+
+SECONDS = int(os.environ.get("SOAK_SECONDS", "300"))
+# What the faults may cause. Anything else, such as key_unknown, would lock an honest client out.
+EXPECTED = {200, "connection lost", "replayed", "replay_unknown", "upstream_failed", "overloaded", "store_unavailable"}
+
+
+class Faults:
+    def __init__(self, gateway, traffic, upstreams):
+        self.gateway, self.traffic, self.upstreams = gateway, traffic, upstreams
+        self.done = Counter()
+
+    def run(self, faults, seconds):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            for fault in faults:
+                fault()
+                self.done[fault.__name__] += 1
+                self.traffic.wait_for(200, 100)
+                self.traffic.replay_recent()
+
+    def reload(self):
+        self.gateway.reload()
+
+    def lose_upstream(self):
+        lost = self.upstreams[-1]
+        lost.close()
+        self.traffic.wait_for(200, 30)
+        self.upstreams.append(Recorder(forget_body, port=lost.port))
+
+    def fill_disk(self):
+        filler = self.gateway.state_dir / "filler"
+        with filler.open("wb", buffering=0) as file, contextlib.suppress(OSError):
+            while True:
+                file.write(bytes(1 << 20))
+        self.traffic.wait_for("overloaded", 2)
+        filler.unlink()
+
+    def kill(self):
+        self.gateway.kill()
+        self.gateway.restart()
+        assert self.gateway.events("floor_raised") == []
+
+    def tear_journal(self):
+        self.gateway.kill()
+        segment = max((self.gateway.state_dir / "journal").glob("*.segment"), key=count_records)
+        os.truncate(segment, 100)
+        self.gateway.restart()
+        assert self.gateway.events("floor_raised")
+
+
+def count_records(segment):
+    with segment.open("rb") as file:
+        return (any(file.read(4096)[64:]), int(segment.stem))
+
+
+def forget_body(request):
+    request.body = b""
+    return Response(body=b"ok")
+
+
+def footprint(gateway):
+    """The least of several readings, since requests in flight hold descriptors and memory for a moment."""
+    process, readings = Path(f"/proc/{gateway.process.pid}"), []
+    for _ in range(20):
+        memory = int(re.search(r"RssAnon:\s+(\d+)", (process / "status").read_text())[1])
+        readings.append((memory, len(list((process / "fd").iterdir()))))
+        time.sleep(0.05)
+    return [min(column) for column in zip(*readings, strict=True)]
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=512m,mode=700", "none", disk], check=True)
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_nothing_is_forwarded_twice_or_lost(small_disk, launch, cleanup, key, provider, apple_root, app_attest):
+    upstreams = [Recorder(forget_body), Recorder(forget_body)]
+    gateway = launch(
+        {"path": "/plain"},
+        {"path": "/attested", "app_attest": "enforce"},
+        upstreams={"api": {"servers": [upstream.url for upstream in upstreams], "eject": {"for": "1s"}}},
+        state_dir=small_disk,
+        app_attest=app_attest,
+        tokens=provider.setting(bind=True),
+        limits={"device_rate": "off", "endpoint_rate": "off"},
+    )
+    gateway.state_dir = small_disk
+    traffic = cleanup(Traffic(gateway.wait_until_ready(), key, provider, apple_root))
+    faults = Faults(gateway, traffic, upstreams)
+    gentle = [faults.reload, faults.lose_upstream, faults.fill_disk]
+    faults.run([*gentle, faults.kill, faults.tear_journal], SECONDS / 2)
+    faults.run(gentle, SECONDS / 8)
+    before = footprint(gateway)
+    faults.run(gentle, SECONDS * 3 / 8)
+    after = footprint(gateway)
+    traffic.close()
+    gateway.kill()
+    gateway.restart()
+
+    seen = Counter(request.target for request in itertools.chain(*(upstream.requests for upstream in upstreams)))
+    print(f"\nfaults {dict(faults.done)}\noutcomes {dict(traffic.outcomes)}\nforwarded {len(seen)}")
+    print(f"enrolled {len(traffic.enrolled)}, revoked {len(traffic.revoked)}; KiB and descriptors {before} to {after}")
+    assert [target for target, count in seen.items() if count > 1] == []
+    assert set(traffic.outcomes) <= EXPECTED
+    assert after[0] - before[0] < 4096 and after[1] - before[1] < 12
+    with gateway.connect() as client:
+        assert {client.send(app.sign(Request("GET", "/attested"))).outcome for app in traffic.enrolled} == {200}
+        assert {client.send(app.sign(Request("GET", "/plain"))).outcome for app in traffic.revoked} == {"key_revoked"}
+
+    assert gateway.stop() == 0
+    with (small_disk / "store.sqlite").open("r+b") as database:
+        database.write(bytes(4096))
+    start = subprocess.run([BINARY, "run", "--config", gateway.config_file], capture_output=True, text=True, timeout=30)
+    assert start.returncode == 1 and "store.sqlite" in start.stderr
