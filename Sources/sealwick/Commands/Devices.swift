@@ -8,7 +8,7 @@ extension Command {
     subcommands: [listDevices, showDevice, revokeDevice, clearFlags])
 
   private static let device: Operand = Operand(
-    name: "ID", summary: "The ID of a device or of one of its keys. Put -- before one that starts with a dash")
+    name: "ID", summary: "The ID of a device or of one of its keys")
 
   private static let listDevices: Command = Command(
     name: "list", summary: "List devices, in the order of their IDs",

@@ -99,7 +99,7 @@ extension Command {
       that it obtained. To end a fixed key, remove it from the configuration.
       """,
     options: [.config, .json],
-    operands: [Operand(name: "ID", summary: "The key's ID. Put -- before one that starts with a dash")]
+    operands: [Operand(name: "ID", summary: "The key's ID")]
   ) { invocation in
     try invocation.revoke(.revokeKey, invocation.operands[0], what: "key \(invocation.operands[0])")
   }
