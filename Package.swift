@@ -27,7 +27,7 @@ var targets: [Target] = [
   }
 
   products.append(.executable(name: "sealwick", targets: ["sealwick"]))
-  targets += ["CCrypto", "CSSL", "CLinux", "CNghttp2", "CSQLite", "CYAML"].map { .systemLibrary(name: $0) }
+  targets += ["CCrypto", "CSSL", "CHiredis", "CLinux", "CNghttp2", "CSQLite", "CYAML"].map { .systemLibrary(name: $0) }
   targets += [
     module("SealwickCrypto", ["SealwickWire", "CCrypto"]),
     module("SealwickClient", ["SealwickWire", "SealwickCrypto"], exclude: ["PrivacyInfo.xcprivacy"]),
@@ -35,7 +35,7 @@ var targets: [Target] = [
     module("Telemetry", ["SealwickWire"]),
     module("HTTP", ["SealwickWire", "CNghttp2"]),
     module("Checks", ["HTTP", "SealwickCrypto"]),
-    module("Store", ["Checks", "Net", "Telemetry", "CSQLite"]),
+    module("Store", ["Checks", "Net", "Telemetry", "CHiredis", "CSQLite"]),
     module("Config", ["Store", "CYAML"]),
     module("Gateway", ["Config"]),
     .executableTarget(name: "sealwick", dependencies: ["Gateway"], swiftSettings: headers),

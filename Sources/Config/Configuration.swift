@@ -9,7 +9,6 @@ package final class Configuration: Sendable {
     "listen", "admin", "state_dir", "workers", "store", "secret", "trusted_proxies", "log", "limits", "drain",
     "upstreams", "keys", "app_attest", "enrolment", "tokens", "pins", "seal", "routes",
   ]
-  private static let unbuilt: [String] = ["on_store_error"]
 
   /// As the user named it.
   package let file: String
@@ -19,6 +18,9 @@ package final class Configuration: Sendable {
   /// Nil for one on each core.
   package let workers: Int?
   package let store: StoreSettings
+  /// For `rediss`.
+  package let storeTLS: Upstream.TLS?
+  package let storeLocation: SourceLocation
   package let trustedProxies: [IPNetwork]
   package let logs: Logs
   package let limits: Limits
@@ -82,8 +84,11 @@ package final class Configuration: Sendable {
       try top["enrolment"].map { try EnrolmentSettings($0, hasTokens: context.hasTokens) } ?? EnrolmentSettings()
     (routes, routeTable) = try RouteReader.readAll(
       top.require("routes", example: "[{path: /, upstream: api}]"), context: context)
-    store = try StoreSettings(
+    var store = try StoreSettings(
       top, stateDirectory: stateDirectory.value, limits: limits, routes: routes, appAttest: appAttest)
+    let redis = try RedisSettings.read(top["store"])
+    if let redis { try store.use(redis.settings, in: top, tokens: tokens) }
+    (self.store, storeTLS, storeLocation) = (store, redis?.tls, (top["store"] ?? top.setting).location)
   }
 
   private static func text(of file: String) throws(ConfigError) -> String {
@@ -104,8 +109,7 @@ package final class Configuration: Sendable {
     // A section whose entries are all commented out counts as absent.
     let optional = ["keys", "trusted_proxies", "log", "limits", "drain", "app_attest", "enrolment"]
     return try Section(
-      setting, members: members.filter { !($0.isNull && optional.contains($0.name)) }, allowing: names, unbuilt: unbuilt
-    )
+      setting, members: members.filter { !($0.isNull && optional.contains($0.name)) }, allowing: names)
   }
 
   private static func stateDirectory(_ top: Section) throws(ConfigError) -> Located<String> {

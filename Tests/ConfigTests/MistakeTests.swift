@@ -19,7 +19,7 @@ struct MistakeTests {
     ("pins: {signed: d, hosts: {a.test: {backups: AAAA=}}}", "is not a pin"),
     ("pins: {signed: d, hosts: {a.test: {backups: absent.pem}}}", "does not exist"),
     ("pins: {signed: d, hosts: {a.test: {}}, lifetime: 5m}", "from 1h to 730d"),
-    ("store: redis://127.0.0.1", "not built in this version"),
+    ("store: redis://127.0.0.1", "needs `secret`"),
     ("admin: 9901", "an IP address and a port"),
     ("admin: 0.0.0.0:8443", "overlaps the listener on line 2"),
     ("trusted_proxies: [10.0.0.0/33]", "a block"),
@@ -115,7 +115,7 @@ struct MistakeTests {
     ("set_headers: {X-Forwarded-For: a}", "gateway itself"),
     ("set_headers: {X-A: a}, remove_headers: [x-a]", "already set"),
     ("remove_headers: ['X-*']", "not a header name"),
-    ("on_store_error: pass", "not built"),
+    ("on_store_error: ignore", "`on_store_error` cannot be"),
   ])
   func inARoute(options: String, words: String) throws {
     try Fixture.expectMistake("routes: [{path: /v1, upstream: api, \(options)}]\n" + Fixture.credentials, words)

@@ -9,11 +9,12 @@ import Testing
 @testable import Store
 
 /// The contract suites run once for each of these.
-enum StoreKind: CaseIterable { case embedded }
+enum StoreKind: CaseIterable { case embedded, redis, cluster }
 
 /// A store in a scratch folder, one worker's session, and a clock that the test moves.
 final class Rig: StoreWaiter {
   final class Events: Sendable { let all: Mutex<[StoreEvent]> = Mutex([]) }
+  final class Clock: Sendable { let now: Mutex<Instant> = Mutex(.now()) }
 
   static let start: Int = 1_800_000_000
 
@@ -21,9 +22,11 @@ final class Rig: StoreWaiter {
   var environment: EmbeddedStore.Environment = .init(bootID: "first boot", segmentCapacity: 4096)
   private(set) var now: Instant = Instant(unixMilliseconds: start * 1000, uptimeMicroseconds: 1_000_000)
   private(set) var store: (any Store)!
-  private(set) var session: (any StoreSession)!
+  private var ownSession: (any StoreSession)!
   private let root: String = NSTemporaryDirectory() + "sealwick-" + UUID().uuidString
-  private let mailbox: Mailbox
+  private let loop: EventLoop
+  private let clock: Clock = Clock()
+  private(set) var servers: RedisServers?
   private let reported: Events = Events()
   private var answer: StoreAnswer?
 
@@ -31,29 +34,59 @@ final class Rig: StoreWaiter {
   var folder: String { settings.stateDirectory }
   var events: [StoreEvent] { reported.all.withLock { $0 } }
   var embedded: EmbeddedStore? { store as? EmbeddedStore }
+  var redis: RedisStore? { store as? RedisStore }
+
+  /// A worker calls its session only in a turn of its loop, which has just read the clock.
+  var session: any StoreSession {
+    turn()
+    return ownSession
+  }
 
   init(_ kind: StoreKind = .embedded, configure: (Rig) -> Void = { _ in }) throws {
-    (settings, mailbox) = (StoreSettings(stateDirectory: root + "/state"), try Mailbox())
+    (settings, loop) = (StoreSettings(stateDirectory: root + "/state"), try EventLoop())
+    if kind != .embedded {
+      servers = try (kind == .redis ? RedisServers.standalone : RedisServers.cluster).get()
+      (settings.redis, settings.secret) = (servers?.settings(prefix: UUID().uuidString), SecureRandom.bytes(32))
+    }
     configure(self)
+    // A new Redis raises the floor, so this one was new a day ago.
+    clock.now.withLock { $0.unixMilliseconds = now.unixMilliseconds - 86_000_000 }
     try open()
+    clock.now.withLock { $0 = now }
+    try redis?.checkGuards()
   }
 
   /// Another worker of the same store.
   init(sharing store: any Store, now: Instant) throws {
-    (settings, mailbox, self.now) = (StoreSettings(stateDirectory: root), try Mailbox(), now)
-    session = store.makeSession(worker: 1, mailbox: mailbox)
+    (settings, loop, self.now) = (StoreSettings(stateDirectory: root), try EventLoop(), now)
+    ownSession = store.makeSession(worker: 1, loop: loop)
+  }
+
+  /// Another gateway on the same Redis.
+  init(joining other: Rig, configure: (Rig) -> Void = { _ in }) throws {
+    (settings, loop, now, servers) = (other.settings, try EventLoop(), other.now, other.servers)
+    settings.stateDirectory = root + "/state"
+    configure(self)
+    clock.now.withLock { $0 = now }
+    try open()
   }
 
   deinit {
     store?.close()
+    loop.dismantle()
     try? FileManager.default.removeItem(atPath: root)
   }
 
   func open() throws {
-    store = try EmbeddedStore(settings: settings, environment: environment, now: now) { [reported] event in
-      reported.all.withLock { $0.append(event) }
+    let report: @Sendable (StoreEvent) -> Void = { [reported] event in reported.all.withLock { $0.append(event) } }
+    if settings.redis == nil {
+      store = try EmbeddedStore(settings: settings, environment: environment, now: now, report: report)
+    } else {
+      store = try RedisStore(
+        settings: settings, tls: { nil }, isForServing: false, clock: { [clock] in clock.now.withLock { $0 } },
+        report: report)
     }
-    session = store.makeSession(worker: 0, mailbox: mailbox)
+    ownSession = store.makeSession(worker: 0, loop: loop)
   }
 
   func restart(meanwhile: () throws -> Void = {}) throws {
@@ -77,6 +110,20 @@ final class Rig: StoreWaiter {
     now.uptimeMicroseconds += max(seconds, 0) * 1_000_000
     store.maintain(now: now)
     embedded?.settle()
+    guard let servers, let prefix = settings.redis?.prefix else { return }
+    clock.now.withLock { $0 = now }
+    #expect(throws: Never.self) {
+      if seconds > 0 { try servers.age(prefix: prefix, by: seconds) }
+      try redis?.checkGuards()
+    }
+  }
+
+  /// Nonces or bindings that have not expired.
+  func count(of kind: KeySpace.Kind) throws -> Int {
+    guard let servers, let keys = redis?.schema.keys else {
+      return kind == .nonce ? store.statistics.liveNonces : store.statistics.boundTokens
+    }
+    return try servers.count(matching: keys.pattern(for: [kind]))
   }
 
   func storeAnswered(_ answer: StoreAnswer, ticket: Int) {
@@ -104,7 +151,7 @@ final class Rig: StoreWaiter {
     switch find(id) {
     case .found(let key): refusal { try key.checkState(now: time) }
     case .unknown: .keyUnknown
-    case .unavailable: .storeUnavailable
+    case .unavailable, .unconfirmed: .storeUnavailable
     }
   }
 
@@ -159,14 +206,19 @@ final class Rig: StoreWaiter {
     return try #require(wait { result }).get()
   }
 
-  /// Runs the worker's mailbox until there is a value, for at most a minute.
+  /// Runs the worker's loop until there is a value, for at most a minute.
   func wait<Value>(for value: () -> Value?) -> Value? {
     for _ in 0..<300_000 {
-      mailbox.deliver()
+      turn()
       if let value = value() { return value }
       usleep(200)
     }
     return nil
+  }
+
+  private func turn() {
+    loop.mailbox.post(loop.stop)
+    loop.run()
   }
 
   /// Runs `body` on that many threads at once, each a worker with its own session.

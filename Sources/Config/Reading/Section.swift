@@ -3,11 +3,10 @@ struct Section {
   let setting: Setting
   private let members: [Setting]
 
-  init(_ setting: Setting, members: [Setting], allowing names: [String], unbuilt: [String] = []) throws(ConfigError) {
+  init(_ setting: Setting, members: [Setting], allowing names: [String]) throws(ConfigError) {
     (self.setting, self.members) = (setting, members)
     for member in members where !names.contains(member.name) {
       let key = member.name
-      guard !unbuilt.contains(key) else { throw member.error("`\(key)` is not built in this version; remove it") }
       let advice =
         if key.contains(where: { !$0.isASCII }) {
           "it has a character that is not ASCII, such as a no-break space or a curly quote, so type it again"

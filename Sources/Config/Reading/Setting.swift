@@ -82,8 +82,8 @@ struct Setting {
     }
   }
 
-  func section(_ names: [String], unbuilt: [String] = []) throws(ConfigError) -> Section {
-    try Section(self, members: members(), allowing: names, unbuilt: unbuilt)
+  func section(_ names: [String]) throws(ConfigError) -> Section {
+    try Section(self, members: members(), allowing: names)
   }
 
   private var missingValue: ConfigError { error("\(label) has no value; give it one, or remove it") }

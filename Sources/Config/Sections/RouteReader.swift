@@ -16,16 +16,15 @@ struct RouteReader {
   private static let names: [String] = [
     "path", "hosts", "name", "upstream", "signature", "app_attest", "token", "rate_limit", "require_post_quantum",
     "cors_preflight", "max_body", "strip_prefix", "set_headers", "remove_headers", "set_response_headers",
-    "remove_response_headers", "response_timeout", "seal", "refuse_flagged",
+    "remove_response_headers", "response_timeout", "on_store_error", "seal", "refuse_flagged",
   ]
-  private static let unbuilt: [String] = ["on_store_error"]
 
   let section: Section
   let context: Context
 
   static func readAll(_ setting: Setting, context: Context) throws -> (routes: [Route], table: RouteTable) {
     let routes = try setting.nonEmptyItems().enumerated().map { index, item in
-      let section = try item.section(names, unbuilt: unbuilt)
+      let section = try item.section(names)
       return try Route(RouteReader(section: section, context: context), index: index)
     }
     let table: RouteTable
@@ -109,6 +108,14 @@ struct RouteReader {
       return false
     }
     guard isChecked else { throw setting.hasNoEffect("while `signature` and `token` are off") }
+    return true
+  }
+
+  func passesOnStoreError(usesStore: Bool) throws -> Bool {
+    guard let setting = section["on_store_error"], try setting.choice([("refuse", false), ("pass", true)]) else {
+      return false
+    }
+    guard usesStore else { throw setting.hasNoEffect("without `signature`, `token` or `rate_limit`") }
     return true
   }
 

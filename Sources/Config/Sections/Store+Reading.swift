@@ -3,12 +3,6 @@ import Store
 
 extension StoreSettings {
   init(_ top: Section, stateDirectory: String, limits: Limits, routes: [Route], appAttest: AppAttestation?) throws {
-    // An address may hold a password, so the value is never shown.
-    if let kind = top["store"], try kind.text().lowercased() != "embedded" {
-      let isRedis = try kind.text().lowercased().hasPrefix("redis")
-      throw kind.error(
-        (isRedis ? "a Redis `store` is not built in this version" : "unknown `store`") + "; write `embedded`")
-    }
     // The gateway's own endpoints use the default window, whatever the routes say.
     var policy = StorePolicy(widestWindow: SignaturePolicy.defaultWindow)
     for route in routes {
@@ -20,5 +14,16 @@ extension StoreSettings {
       stateDirectory: stateDirectory, secret: try top["secret"]?.secret(atLeast: Self.minimumSecretLength),
       policy: policy)
     nonceCapacity = limits.nonces
+  }
+
+  mutating func use(_ redis: RedisSettings, in top: Section, tokens: Tokens?) throws(ConfigError) {
+    guard secret != nil else {
+      throw (top["store"] ?? top.setting).error(
+        "a Redis `store` needs `secret`, the same on every gateway; make one with `openssl rand -base64 32`")
+    }
+    if let nonces = try top["limits"]?.members().first(where: { $0.name == "nonces" }) {
+      throw nonces.hasNoEffect("with a Redis `store`, whose `maxmemory` is the limit")
+    }
+    (self.redis, policy.bindsTokens) = (redis, tokens?.settings.bind ?? false)
   }
 }

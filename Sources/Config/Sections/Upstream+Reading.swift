@@ -12,7 +12,7 @@ extension Upstream {
 }
 
 extension Upstream.Settings {
-  private static let tlsNames: [String] = ["ca", "server_name", "client_certificate", "client_key"]
+  static let tlsNames: [String] = ["ca", "server_name", "client_certificate", "client_key"]
 
   fileprivate init(_ setting: Setting) throws {
     let names = ["servers", "protocol", "host", "health", "eject", "timeouts", "max_idle", "resolve_every"]
@@ -81,7 +81,7 @@ extension Upstream.Server {
 }
 
 extension Upstream.TLS {
-  fileprivate init(_ section: Section) throws {
+  init(_ section: Section) throws {
     ca = try section["ca"]?.path()
     try section.update(&serverName, "server_name") {
       let name = try $0.text().lowercased()

@@ -51,6 +51,8 @@ package final class Route: Sendable {
   package let requiresPostQuantum: Bool
   /// `cors_preflight: pass`.
   package let passesPreflights: Bool
+  /// `on_store_error: pass`.
+  package let passesOnStoreError: Bool
   /// In bytes; nil for no limit.
   package let maxBody: Int?
   /// The default limits only bodies that are checked.
@@ -77,6 +79,8 @@ package final class Route: Sendable {
     rateLimits = try reader.rateLimits(signature: signature, token: token)
     requiresPostQuantum = try reader.requiresPostQuantum()
     passesPreflights = try reader.passesPreflights(isChecked: signature.mode != .off || token.mode != .off)
+    passesOnStoreError = try reader.passesOnStoreError(
+      usesStore: signature.mode != .off || token.mode != .off || rateLimits != RateLimits())
     maxBody = try reader.maxBody(default: signature.mode == .off ? nil : Self.defaultMaxBody)
     statesMaxBody = reader.section["max_body"] != nil
     stripsPrefix = try reader.stripsPrefix(of: path)

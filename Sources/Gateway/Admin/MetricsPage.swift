@@ -42,6 +42,11 @@ struct MetricsPage {
     for (name, parts) in routes { addVerdicts(ofRoute: name, parts) }
     page.begin("sealwick_checks_total", .counter, help: "Results of checks: pass, skipped or what enforce answers.")
     for (name, parts) in routes { addChecks(ofRoute: name, parts) }
+    page.begin("sealwick_store_bypasses_total", .counter, help: "Requests forwarded by on_store_error: pass.")
+    for (name, parts) in routes
+    where runtime.configuration.routes.contains(where: { $0.name == name && $0.passesOnStoreError }) {
+      page.sample(parts.sum { $0.passedWithoutStore[0] }, [("route", name)])
+    }
     let used = routes.filter { $0.parts.contains { part in RouteMetrics.outcomes.contains { part[$0] > 0 } } }
     page.begin("sealwick_request_duration_seconds", .histogram, help: "From a request's head to its answer's end.")
     for (name, parts) in used { page.sample(merging: parts.map(\.requestTime), [("route", name)]) }
@@ -127,6 +132,13 @@ struct MetricsPage {
     page.single(
       "sealwick_replay_floor_timestamp_seconds", .gauge, statistics.floor,
       help: "Signatures from before this time may get replay_unknown; 0 if none can.")
+    guard runtime.configuration.store.redis == nil else {
+      page.single(
+        "sealwick_store_keys_lost", .gauge, statistics.hasLostKeys ? 1 : 0,
+        help: "1 if Redis held keys and came back empty.")
+      page.begin("sealwick_store_duration_seconds", .histogram, help: "Round trips to Redis on the request path.")
+      return page.sample(merging: store.latencies)
+    }
     page.single("sealwick_nonces", .gauge, statistics.liveNonces, help: "Live nonces in the embedded store.")
     page.single("sealwick_bound_tokens", .gauge, statistics.boundTokens, help: "Token bindings in the embedded store.")
   }

@@ -57,6 +57,7 @@ final class RouteMetrics: Sendable {
 
   let requestTime = Histogram(.latency)
   let upstreamTime = Histogram(.latency)
+  let passedWithoutStore = Counters(count: 1)
   private let byOutcome = Counters(count: outcomes.count)
   private let byCheck = Counters(count: Check.count * Mode.allCases.count * resultCount)
   private let byVerdict = Counters(count: resultCount)
@@ -71,6 +72,7 @@ final class RouteMetrics: Sendable {
     if let result = exchange.resultUnderEnforce { byVerdict.add(at: result.index) }
     count(exchange.state.outcome)
     requestTime.observe(microseconds)
+    if exchange.state.hasPassedWithoutStore, exchange.state.outcome == .forwarded { passedWithoutStore.add(at: 0) }
     guard exchange.state.hasReachedChecks else { return }
     let route = exchange.route
     exchange.state.verdict.forEach { check, result in

@@ -41,6 +41,7 @@ package enum Control {
     case revokeTokens = "tokens.revoke"
     case exportStore = "store.export"
     case importStore = "store.import"
+    case acceptLoss = "store.accept-loss"
   }
 
   package enum Tokens: Codable {

@@ -35,6 +35,7 @@ package struct StoreActions: ControlEndpoint {
       case .importKeys: try importKeys(read(), from: lines, now: now)
       case .exportStore: try export(to: download, now: now)
       case .importStore: try restore(read(), from: lines, now: now)
+      case .acceptLoss: try acceptLoss()
       case nil: throw ControlError("the running gateway does not know `\(action)`; it may be an older version")
       }
     return try RecordCoding.encode(answer)
@@ -106,6 +107,12 @@ package struct StoreActions: ControlEndpoint {
     } catch let error as StoreError where error.kind == .invalid {
       throw ControlError(error.description, line: line)
     }
+  }
+
+  private func acceptLoss() throws -> Control.Revoked {
+    let changed = try store.acceptLoss()
+    if changed { audit("loss_accepted", "An operator accepted the loss of the store's keys", []) }
+    return Control.Revoked(changed: changed)
   }
 
   private func export(to download: ([UInt8]) throws -> Void, now: Instant) throws -> Control.Listed {

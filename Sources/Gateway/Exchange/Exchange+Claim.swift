@@ -17,10 +17,12 @@ extension Exchange {
     guard rehearsal == nil else { return claimAnswered(.fresh(ClaimReceipt())) }
     // The answer does not say which limit was hit, and in `monitor` only the route's own may refuse.
     let hasDefaultLimit = key.kind != .fixed && (route.signature.mode != .monitor || route.deviceLimit == nil)
-    let nonce = state.scheme == .xSignature ? workspace.xSignature.nonce : workspace.signature.nonce
+    let nonce = Claim.Nonce(
+      state.scheme == .xSignature ? workspace.xSignature.nonce : workspace.signature.nonce, created: freshness.created,
+      expires: freshness.expires, isBoundToKeyID: state.scheme == .rfc9421)
     let claim = Claim(
       key: key, defaultLimit: hasDefaultLimit ? plan.deviceLimit : nil, routeLimit: route.deviceLimit,
-      nonce: allowsRepeats ? nil : Claim.Nonce(nonce, created: freshness.created, expires: freshness.expires),
+      nonce: allowsRepeats ? nil : nonce,
       counter: allowsRepeats || route.signature.maxAge != nil ? nil : counter)
     let answer = worker.store.claim(claim, now: now, waiter: self, ticket: ticket)
     if let answer { claimAnswered(answer) } else { startWaiting(for: .claim) }
@@ -57,6 +59,7 @@ extension Exchange {
       // A route's own limit has no mode. The default one guards the nonce store, and follows the signature's.
       if route.deviceLimit != nil { return refuse(.rateLimited, retryAfter: retryAfter) }
       guard tolerates(.rateLimited, in: .nonce, retryAfter: retryAfter) else { return }
+    case .unavailable where passesWithoutStore(in: .nonce): break
     case .replayed, .replayUnknown, .overloaded, .unavailable:
       guard tolerates(answer.refusal ?? .storeUnavailable, in: .nonce) else { return }
     }
@@ -74,6 +77,7 @@ extension Exchange {
   }
 
   private func nonceIsFresh() {
+    if state.keyIsUnconfirmed, passesWithoutStore(in: .nonce) { return }
     state.verdict[.nonce] = route.signature.allowsRepeats(of: request.method) ? .skipped : .pass
   }
 

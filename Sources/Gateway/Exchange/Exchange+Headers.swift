@@ -125,7 +125,7 @@ extension Exchange {
 
   private func addVerdictLines(to fields: inout Fields) {
     fields.append(name: "Sealwick-Verdict", value: route.verdictText.of(state.verdict), known: .other)
-    if let signer, state.verdict[.digest] == .pass {
+    if let signer, state.verdict[.digest] == .pass, !state.hasPassedWithoutStore {
       fields.append(name: "Sealwick-Key") { $0.append(array: signer.idBytes) }
       if !signer.deviceIDBytes.isEmpty {
         fields.append(name: "Sealwick-Device") { $0.append(array: signer.deviceIDBytes) }

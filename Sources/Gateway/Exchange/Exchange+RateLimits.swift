@@ -27,7 +27,7 @@ extension Exchange {
   private func passes(_ answer: LimitAnswer) -> Bool {
     switch answer {
     case .allowed: return true
-    case .unavailable where route.isOnlyMonitored: return true
+    case .unavailable where passesWithoutStore(in: nil) || route.isOnlyMonitored: return true
     case .unavailable: refuse(.storeUnavailable)
     case .limited(let retryAfter): refuse(.rateLimited, retryAfter: retryAfter)
     }

@@ -105,7 +105,10 @@ extension Exchange {
     case .found(let record) where state.keyLookup == .enrolling: verifyEnrolmentSignature(stored: record)
     case .unknown where state.keyLookup == .enrolling: verifyEnrolmentSignature(stored: nil)
     case .found(let record): verify(with: record)
-    case .unavailable: signatureFailed(.storeUnavailable)
+    case .unconfirmed(let record) where route.passesOnStoreError && rehearsal == nil:
+      state.keyIsUnconfirmed = true
+      verify(with: record)
+    case .unavailable, .unconfirmed: signatureFailed(.storeUnavailable)
     case .unknown
     where state.keyLookup == .byID && state.scheme == .xSignature && workspace.xSignature.keyID?.count == 16:
       findKey(.byShortID)

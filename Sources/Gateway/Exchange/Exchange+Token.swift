@@ -62,11 +62,16 @@ extension Exchange {
   func standingAnswered(_ answer: TokenAnswer) {
     guard let token else { return tokenFailed(.storeUnavailable) }
     do throws(Refusal) {
-      if let refusal = answer.refusal, answer != .boundElsewhere || plan.tokens?.binds == true { throw refusal }
+      switch answer {
+      case .unavailable where passesWithoutStore(in: .token): break
+      case .boundElsewhere where plan.tokens?.binds != true: break
+      default: if let refusal = answer.refusal { throw refusal }
+      }
       try token.checkScopes(route.token.scopes)
     } catch {
       return tokenFailed(error)
     }
+    guard answer != .unavailable else { return checkBody() }
     state.verdict[.token] = .pass
     limitByUser()
   }

@@ -47,6 +47,10 @@ final class Exchange: StoreWaiter, TimerTarget {
     var scheme: Scheme = .none
     var keyLookup: KeyLookup = .byID
     var hasAwaitedTokenKeys = false
+    /// The store is down, so the key may have been revoked since it was cached.
+    var keyIsUnconfirmed = false
+    /// By `on_store_error: pass`.
+    var hasPassedWithoutStore = false
     /// The assertion is verified before the claim, which needs its counter, and judged after it.
     var assertionRefusal: Refusal?
     var receipt: ClaimReceipt?
@@ -147,6 +151,14 @@ final class Exchange: StoreWaiter, TimerTarget {
     guard state.hasWorkspace else { return }
     worker.putBack(workspace)
     (workspace, state.hasWorkspace) = (worker.blankWorkspace, false)
+  }
+
+  /// Applies `on_store_error` to a check, or to a rate limit, that the store could not answer.
+  func passesWithoutStore(in check: Check?) -> Bool {
+    guard route.passesOnStoreError, rehearsal == nil else { return false }
+    if let check { state.verdict[check] = .failed(.storeUnavailable) }
+    state.hasPassedWithoutStore = true
+    return true
   }
 
   func startWaiting(for wait: Wait) {

@@ -34,7 +34,8 @@ package struct Explanation: Codable, Sendable {
   package static func answer(_ question: Question, under configuration: Configuration) throws -> Explanation? {
     let runtime = try Runtime(configuration)
     let logs = GatewayLogs(isQuiet: true)
-    let shared = Shared(store: try Server.openStore(configuration, events: logs.events), logs: logs)
+    let store = try Server.openStore(configuration, events: logs.events, isForServing: false)
+    let shared = Shared(store: store, logs: logs)
     defer { shared.store.close() }
     runtime.tokenKeys?.start(events: logs.events)
     let worker = try Worker(index: 0, runtime: runtime, shared: shared)

@@ -41,6 +41,21 @@ final class Credential<Value: Sendable>: Sendable {
   }
 }
 
+extension Credential<TLSClientContext> {
+  convenience init(_ options: Upstream.TLS, at location: SourceLocation) throws(ConfigError) {
+    try self.init(paths: options.paths) { () throws(ConfigError) in
+      let (trust, identity) = (try TLSClientContext.Trust(ca: options.ca), try options.clientIdentity?.load())
+      do throws(TLSError) { return try TLSClientContext(trust: trust, identity: identity) } catch {
+        throw ConfigError(error.description, at: location)
+      }
+    }
+  }
+}
+
+extension Upstream.TLS {
+  var paths: [String] { (clientIdentity?.paths ?? []) + [ca?.value].compactMap(\.self) }
+}
+
 extension Located where Value == String {
   /// Reads the file that this setting names; what is wrong with it is reported at the setting's line.
   func readingPEM<Result>(_ read: ([UInt8]) throws(TLSError) -> Result) throws(ConfigError) -> Result {

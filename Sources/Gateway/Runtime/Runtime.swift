@@ -19,6 +19,7 @@ package final class Runtime: Sendable {
   init(_ configuration: Configuration, replacing previous: Runtime?) throws(ConfigError) {
     self.configuration = configuration
     try GatewayLogs.check(configuration)
+    _ = try configuration.loadStoreTLS()
     var listeners: [ServedListener] = []
     for settings in configuration.listeners {
       let taken = listeners.map(\.key)

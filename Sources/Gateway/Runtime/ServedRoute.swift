@@ -53,6 +53,7 @@ final class ServedRoute {
   let userLimit: RateLimit?
   let requiresPostQuantum: Bool
   let passesPreflights: Bool
+  let passesOnStoreError: Bool
   /// The largest body that is held to be checked.
   let checkedBodyLimit: Int
   /// The largest body that is passed on unchecked.
@@ -82,6 +83,7 @@ final class ServedRoute {
     deviceLimit = route.rateLimits.device.map { RateLimit($0, scope: scope) }
     userLimit = route.rateLimits.user.map { RateLimit($0, scope: scope) }
     (requiresPostQuantum, passesPreflights) = (route.requiresPostQuantum, route.passesPreflights)
+    passesOnStoreError = route.passesOnStoreError
     checkedBodyLimit = route.maxBody ?? .max
     streamedBodyLimit = route.statesMaxBody && route.signature.mode != .monitor ? route.maxBody : nil
     (endpoint, self.balancer, upstreamHost) = (nil, balancer, route.upstream.settings.host)
@@ -107,6 +109,7 @@ final class ServedRoute {
     let scope: RateLimit.Scope = endpoint == .report ? .route(name) : .wellKnown
     addressLimit = configuration.limits.endpointRate.map { RateLimit($0, scope: scope) }
     (deviceLimit, userLimit, requiresPostQuantum, passesPreflights) = (nil, nil, false, false)
+    passesOnStoreError = false
     (checkedBodyLimit, streamedBodyLimit) = (EnrolmentRequest.maxLength, nil)
     (self.endpoint, balancer, index, upstreamHost, stripsPrefix) = (endpoint, nil, 0, nil, false)
     (requestHeaders, responseHeaders, responseTimeout) = (nil, nil, .seconds(0))

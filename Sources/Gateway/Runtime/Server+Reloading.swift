@@ -54,7 +54,7 @@ extension Server {
     let changed: String? =
       next.stateDirectory != current.stateDirectory
       ? "`state_dir`"
-      : store != current.store
+      : store != current.store || next.storeTLS?.paths != current.storeTLS?.paths
         ? "`store`, `secret` or `limits.nonces`"
         : next.admin != current.admin ? "`admin`" : next.workers != current.workers ? "`workers`" : nil
     guard let changed else { return }

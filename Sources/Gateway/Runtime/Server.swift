@@ -137,17 +137,16 @@ package final class Server: @unchecked Sendable {
     }
   }
 
-  static func openStore(_ configuration: Configuration, events: EventLog) throws(ConfigError) -> any Store {
-    do {
-      return try EmbeddedStore(settings: configuration.store, now: .now()) { event in
-        switch event {
-        case .created: events.write(.info, "store_created", event.description)
-        case .floorRaised: events.write(.warning, "floor_raised", event.description)
-        case .fault: events.write(.error, "store_failed", event.description)
-        }
+  static func openStore(
+    _ configuration: Configuration, events: EventLog, isForServing: Bool = true
+  ) throws(ConfigError) -> any Store {
+    try configuration.openStore(isForServing: isForServing) { event in
+      switch event {
+      case .created: events.write(.info, "store_created", event.description)
+      case .floorRaised: events.write(.warning, "floor_raised", event.description)
+      case .fault: events.write(.error, "store_failed", event.description)
+      case .warning(let name, let message): events.write(.warning, name, message)
       }
-    } catch {
-      throw configuration.stateDirectory.error(error.description)
     }
   }
 }

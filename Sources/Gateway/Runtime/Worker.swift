@@ -37,7 +37,7 @@ final class Worker: @unchecked Sendable {
 
   init(index: Int, runtime: Runtime, shared: Shared) throws(SystemError) {
     (loop, self.shared, metrics) = (try EventLoop(), shared, WorkerMetrics())
-    store = shared.store.makeSession(worker: index, mailbox: loop.mailbox)
+    store = shared.store.makeSession(worker: index, loop: loop)
     plan = WorkerPlan(runtime, replacing: nil, loop: loop, metrics: metrics)
   }
 

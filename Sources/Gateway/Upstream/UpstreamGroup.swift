@@ -57,15 +57,7 @@ final class UpstreamGroup: Sendable {
       tls = nil
       return
     }
-    let (location, paths) = (
-      upstream.location, (options.clientIdentity?.paths ?? []) + [options.ca?.value].compactMap { $0 }
-    )
-    tls = try Credential(paths: paths) { () throws(ConfigError) in
-      let (trust, identity) = (try TLSClientContext.Trust(ca: options.ca), try options.clientIdentity?.load())
-      do throws(TLSError) { return try TLSClientContext(trust: trust, identity: identity) } catch {
-        throw ConfigError(error.description, at: location)
-      }
-    }
+    tls = try Credential(options, at: upstream.location)
   }
 
   var members: [Member] { state.withLock { $0.members } }

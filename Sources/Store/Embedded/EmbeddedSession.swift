@@ -18,14 +18,7 @@ final class EmbeddedSession: StoreSession {
 
   func findKey(_ name: KeyName, now: Instant, waiter: any StoreWaiter, ticket: Int) -> KeyAnswer? {
     if store.isClosed { return .unavailable }
-    switch name {
-    case .id(let id): return id.count > ImportRules.longestID ? .unknown : find(.id, id, waiter, ticket)
-    case .user(let user): return user.count > ImportRules.longestUser ? .unknown : find(.user, user, waiter, ticket)
-    case .shortID(let digits):
-      guard digits.count == 16, digits.allSatisfy({ $0.hexDigitValue != nil }) else { return .unknown }
-      let lowerCase = digits.load(at: 0, as: SIMD16<UInt8>.self) | 0x20
-      return withUnsafeBytes(of: lowerCase) { find(.shortID, Bytes($0), waiter, ticket) }
-    }
+    return name.withCacheName { find($0, $1, waiter, ticket) }
   }
 
   func claim(_ claim: Claim, now: Instant, waiter: any StoreWaiter, ticket: Int) -> ClaimAnswer? {
@@ -177,16 +170,4 @@ final class EmbeddedSession: StoreSession {
     }
     if !isQueued { reply.send(.failure(.storeOverloaded)) }
   }
-}
-
-/// Carries a worker's callback through other threads. Only that worker calls it, and lets go of what it captured.
-private final class Reply<Value: Sendable>: @unchecked Sendable {
-  private let mailbox: Mailbox
-  private var callback: ((Value) -> Void)?
-
-  init(_ mailbox: Mailbox, _ callback: @escaping (Value) -> Void) {
-    (self.mailbox, self.callback) = (mailbox, callback)
-  }
-
-  func send(_ value: Value) { mailbox.post { [self] in callback.take()?(value) } }
 }

@@ -26,12 +26,10 @@ extension EmbeddedStore {
   }
 
   func issueKey(signer: KeyRecord, lifetime: Int, in database: Database, now: Int) throws -> IssuedKey {
-    // The letter keeps an ID from looking like an option on a command line.
-    let id = "h" + Base64.encode(SecureRandom.bytes(18), .url)
-    let issued = IssuedKey(keyID: id, secret: SecureRandom.bytes(32), expiresAt: now.saturatingSum(lifetime))
+    let issued = IssuedKey(expiresAt: now.saturatingSum(lifetime))
     try commit(in: database) {
       try DeviceRules.issue(
-        issued, sealedSecret: secret.seal(issued.secret, keyID: id), signerID: signer.id,
+        issued, sealedSecret: secret.seal(issued.secret, keyID: issued.keyID), signerID: signer.id,
         state: database.state(ofDevice: signer.deviceID), now: now)
     }
     return issued

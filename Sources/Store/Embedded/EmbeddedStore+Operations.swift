@@ -38,6 +38,9 @@ extension EmbeddedStore {
     try writer.wait { try add(revocation, in: $0) }
   }
 
+  /// This store refuses to open when it has lost its keys.
+  package func acceptLoss() -> Bool { false }
+
   package func importKeys(now: Instant, next: () throws -> ImportedKey?) throws -> ImportCount {
     try writer.wait { database in
       var count = ImportCount()

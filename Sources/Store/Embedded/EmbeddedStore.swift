@@ -1,6 +1,7 @@
 import Dispatch
 import Net
 import Synchronization
+import Telemetry
 
 /// The store for one machine: SQLite for what lasts, and tables in memory with a journal for what each request uses.
 package final class EmbeddedStore: Store, @unchecked Sendable {
@@ -134,9 +135,11 @@ package final class EmbeddedStore: Store, @unchecked Sendable {
     return statistics
   }
 
-  package func makeSession(worker: Int, mailbox: Mailbox) -> any StoreSession {
-    EmbeddedSession(store: self, mailbox: mailbox)
+  package func makeSession(worker: Int, loop: EventLoop) -> any StoreSession {
+    EmbeddedSession(store: self, mailbox: loop.mailbox)
   }
+
+  package var latencies: [Histogram] { [] }
 
   package func derivedSecret(for purpose: String) -> [UInt8] { secret.derived(for: purpose) }
 

@@ -7,9 +7,11 @@ package struct Claim {
     package let text: Bytes
     package let created: Int
     package let expires: Int?
+    /// The signature covers the key's ID, so it cannot be sent again under another ID of the same key.
+    package let isBoundToKeyID: Bool
 
-    package init(_ text: Bytes, created: Int, expires: Int? = nil) {
-      (self.text, self.created, self.expires) = (text, created, expires)
+    package init(_ text: Bytes, created: Int, expires: Int? = nil, isBoundToKeyID: Bool = false) {
+      (self.text, self.created, self.expires, self.isBoundToKeyID) = (text, created, expires, isBoundToKeyID)
     }
   }
 
@@ -38,6 +40,10 @@ package struct ClaimReceipt: Equatable, Sendable, BitwiseCopyable {
   var holder: Fingerprint?
   var attestKey: Fingerprint?
   var counter: UInt32 = 0
+  /// In Redis: where the nonce is, and the value that tells this claim from any other of it.
+  var partition: UInt8 = 0
+  var secondPartition: UInt8?
+  var mark: Int = 0
 
   /// For a claim that used nothing up.
   package init() {}

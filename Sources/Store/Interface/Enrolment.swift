@@ -1,5 +1,6 @@
 import Checks
 import SealwickCrypto
+import SealwickWire
 
 /// A `POST devices` whose signature, challenge, attestation and `enrolment.unattested` rule have all been checked.
 package struct Enrolment: Sendable {
@@ -34,4 +35,10 @@ package struct IssuedKey: Sendable {
   package let keyID: String
   package let secret: [UInt8]
   package let expiresAt: Int
+
+  init(expiresAt: Int) {
+    // The letter keeps an ID from looking like an option on a command line.
+    keyID = "h" + Base64.encode(SecureRandom.bytes(18), .url)
+    (secret, self.expiresAt) = (SecureRandom.bytes(32), expiresAt)
+  }
 }

@@ -36,6 +36,9 @@ package final class KeyRecord: Sendable {
   let owner: Fingerprint
   /// The embedded store's counters for `attestedKey`.
   let counter: AssertionCounter?
+  /// In Redis: the name of those counters, and where they, the key's nonces and its rate limits are.
+  let counterID: Fingerprint?
+  let partition: Int
 
   /// A key of the configuration.
   package convenience init(fixedID id: String, key: VerifyingKey) {
@@ -61,6 +64,8 @@ package final class KeyRecord: Sendable {
     (user, flags) = (stored.user ?? device?.user, device?.flags ?? [])
     fingerprint = key.materialFingerprint
     owner = stored.deviceID.map { Fingerprint("device:", text: $0) } ?? Fingerprint("key:", text: stored.id)
+    counterID = device?.attestation?.counterID
+    partition = stored.deviceID.map(KeySpace.partition(ofDevice:)) ?? fingerprint.partition
     switch key {
     case .publicKey(let publicKey): thumbprint = publicKey.thumbprint
     case .hmac: thumbprint = device.flatMap { Array($0.keyThumbprint).withBytes { Digest256($0) } }
@@ -79,10 +84,24 @@ package enum KeyName {
   case shortID(Bytes)
   /// The key imported for this user: the newest that is not revoked, or else the newest.
   case user(Bytes)
+
+  /// Answers `unknown` itself for a name that no key can have.
+  @inline(__always) func withCacheName(_ find: (KeyCache.Namespace, Bytes) -> KeyAnswer?) -> KeyAnswer? {
+    switch self {
+    case .id(let id): return id.count > ImportRules.longestID ? .unknown : find(.id, id)
+    case .user(let user): return user.count > ImportRules.longestUser ? .unknown : find(.user, user)
+    case .shortID(let digits):
+      guard digits.count == 16, digits.allSatisfy({ $0.hexDigitValue != nil }) else { return .unknown }
+      let lowerCase = digits.load(at: 0, as: SIMD16<UInt8>.self) | 0x20
+      return withUnsafeBytes(of: lowerCase) { find(.shortID, Bytes($0)) }
+    }
+  }
 }
 
 package enum KeyAnswer: Sendable {
   case found(KeyRecord)
+  /// The store is down, and this is how the key last stood. It can show that a signature is wrong, but no more.
+  case unconfirmed(KeyRecord)
   case unknown
   /// The store failed, or too many lookups are waiting.
   case unavailable

@@ -1,9 +1,10 @@
 import Net
+import Telemetry
 
 /// Nonces, devices, keys and token state, shared by every worker. Any thread may call it.
 package protocol Store: StoreOperations {
-  /// Answers that come later are posted to `mailbox`.
-  func makeSession(worker: Int, mailbox: Mailbox) -> any StoreSession
+  /// Answers that come later come on `loop`.
+  func makeSession(worker: Int, loop: EventLoop) -> any StoreSession
 
   /// Call before any worker uses routes that need the new policy. It may block.
   func apply(_ policy: StorePolicy, now: Instant)
@@ -21,6 +22,8 @@ package protocol Store: StoreOperations {
   /// False while claims cannot be recorded.
   var isReady: Bool { get }
   var statistics: StoreStatistics { get }
+  /// Each session's round trips, in microseconds; empty for a store that makes none.
+  var latencies: [Histogram] { get }
 }
 
 package struct StoreStatistics: Equatable, Sendable {
@@ -30,6 +33,8 @@ package struct StoreStatistics: Equatable, Sendable {
   package var floor: Int = 0
   /// Faults since the store was opened.
   package var errors: Int = 0
+  /// It held keys and came back empty, so it calls none unknown.
+  package var hasLostKeys: Bool = false
 
   package init() {}
 }
@@ -40,12 +45,14 @@ package enum StoreEvent: Equatable, Sendable, CustomStringConvertible {
   case floorRaised(to: Int, reason: String)
   /// Reported at most once a second.
   case fault(String)
+  /// `name` is the log's event.
+  case warning(name: String, String)
 
   package var description: String {
     switch self {
     case .created(let directory): "created a new store in \(directory)"
     case .floorRaised(let time, let reason): "signatures from before \(time) may get replay_unknown: \(reason)"
-    case .fault(let message): message
+    case .fault(let message), .warning(_, let message): message
     }
   }
 }

@@ -3,7 +3,8 @@ import SealwickCrypto
 import SealwickWire
 
 /// An operator's calls. They block, so never make them on an event loop. A change is on disk, and applies on every
-/// thread, when its call returns; a call that throws has changed nothing.
+/// thread, when its call returns; a call that throws has changed nothing. With Redis, other gateways follow within a
+/// second, and a call that fails for want of Redis may have done part of its work, and can be repeated.
 package protocol StoreOperations: AnyObject, Sendable {
   /// In the order of their IDs.
   func listDevices(_ filter: DeviceFilter, visit: (StoredDevice) throws -> Void) throws
@@ -22,6 +23,9 @@ package protocol StoreOperations: AnyObject, Sendable {
 
   /// Returns false if an earlier revocation covered as much.
   func revokeTokens(_ revocation: TokenRevocation) throws -> Bool
+
+  /// Lets a store that lost its keys call them unknown. Returns false if it had lost none.
+  func acceptLoss() throws -> Bool
 
   /// Stores every key that `next` gives until it returns nil. An error is about the key that it gave last.
   func importKeys(now: Instant, next: () throws -> ImportedKey?) throws -> ImportCount

@@ -5,6 +5,8 @@ package struct StoreSettings: Equatable, Sendable {
   package var stateDirectory: String
   /// The master secret. Without one, the embedded store keeps its own in the state folder.
   package var secret: [UInt8]?
+  /// Nil for the embedded store.
+  package var redis: RedisSettings?
   package var policy: StorePolicy
   /// How many nonces may be live at once. Memory is taken as they arrive.
   package var nonceCapacity: Int = 50_000_000
@@ -30,6 +32,8 @@ package struct StorePolicy: Equatable, Sendable {
   package var widestMaxAge: Int
   /// How far below the highest assertion counter a value may arrive; at most `largestCounterWindow`.
   package var counterWindow: Int
+  /// Whether a token that has no owner may get one.
+  package var bindsTokens: Bool = true
 
   package init(widestWindow: Int = 300, widestMaxAge: Int = 0, counterWindow: Int = 64) {
     self.widestWindow = widestWindow

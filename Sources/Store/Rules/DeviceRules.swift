@@ -34,7 +34,7 @@ enum DeviceRules {
   ) throws(Refusal) -> (Enrolled, DeviceChange) {
     let keyID = request.key.keyID
     guard now <= request.challengeExpiresAt, facts.challengeUser ?? keyID == keyID else {
-      throw Refusal(.challengeInvalid, "This challenge has expired or been used by another key. Get a new one.")
+      throw .challengeSpent
     }
     var change = DeviceChange()
     var device: StoredDevice
@@ -52,7 +52,7 @@ enum DeviceRules {
     if let attested = request.attestedKey {
       let attestation = StoredAttestation(attested)
       guard facts.attestKeyOwner ?? device.id == device.id else {
-        throw Refusal(.attestationInvalid, "This App Attest key serves another device. Generate a new one.")
+        throw .attestKeyTaken
       }
       device.attestation = attestation
       if facts.attestKeyOwner == nil {
@@ -95,7 +95,7 @@ enum DeviceRules {
     try requireUsable(signer, of: state.device, now: now)
     if signer.replacedBy == key.keyID { return DeviceChange() }
     try requireCurrent(signer, of: state.device, now: now)
-    guard existing == nil else { throw Refusal(.keyNotAllowed, "The new key has been used before. Generate another.") }
+    guard existing == nil else { throw .keyUsedBefore }
     guard state.keys.count(where: { $0.kind == .device }) < mostDeviceKeys else {
       throw Refusal(.keyNotAllowed, "This device has had 1,000 keys. Enrol the new key as a new device.")
     }
@@ -190,4 +190,12 @@ enum DeviceRules {
       throw Refusal(.keyNotAllowed, "This key has been replaced. Sign with the device's current key.")
     }
   }
+}
+
+extension Refusal {
+  static let challengeSpent = Refusal(
+    .challengeInvalid, "This challenge has expired or been used by another key. Get a new one.")
+  static let attestKeyTaken = Refusal(
+    .attestationInvalid, "This App Attest key serves another device. Generate a new one.")
+  static let keyUsedBefore = Refusal(.keyNotAllowed, "The new key has been used before. Generate another.")
 }

@@ -5,7 +5,22 @@ import Store
 
 extension Command {
   static let store: Command = Command(
-    name: "store", summary: "Back up the store, or move it to another", subcommands: [exportStore, importStore])
+    name: "store", summary: "Back up the store, or move it to another",
+    subcommands: [exportStore, importStore, acceptLoss])
+
+  private static let acceptLoss: Command = Command(
+    name: "accept-loss", summary: "Carry on without a backup after Redis has lost its keys",
+    details: """
+      Until then, unknown keys get store_unavailable. Afterwards they get key_unknown, so every app enrols and attests \
+      again, and what was revoked is forgotten.
+      """, options: [.config, .json]
+  ) { invocation in
+    let answer = try invocation.withStore(mustExist: true) {
+      try $0.call(Control.Action.acceptLoss.rawValue, [String: String](), answer: Control.Revoked.self)
+    }
+    try invocation.report(
+      answer, or: answer.changed ? "Accepted the loss. Apps will now enrol again." : "The store has lost no keys.")
+  }
 
   private static let exportStore: Command = Command(
     name: "export", summary: "Write devices, keys, counters, bindings and revocations as JSON lines",

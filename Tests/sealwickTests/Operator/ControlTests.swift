@@ -110,9 +110,9 @@ import Testing
   @Test func devicesAreListedShownAndRevoked() throws {
     defer { cleanUp() }
     try serving { store in
-      let (mailbox, key) = (try Mailbox(), try PrivateKey.generate(.ed25519).publicKey)
+      let (loop, key) = (try EventLoop(), try PrivateKey.generate(.ed25519).publicKey)
       let request = Enrolment(key: key, challenge: "c", challengeExpiresAt: .max, user: "ann")
-      store.makeSession(worker: 0, mailbox: mailbox).enrol(request, now: .now()) { _ in }
+      store.makeSession(worker: 0, loop: loop).enrol(request, now: .now()) { _ in }
       // Changes are made in order, so the enrolment has been by the time that this returns.
       #expect(try store.revokeTokens(.session("s")))
       try run(.devices, "revoke", "--", key.keyID)

@@ -9,9 +9,11 @@ final class KeyCache: Sendable {
     let name: [UInt8]
     /// Nil where no key has the name.
     let record: KeyRecord?
+    /// With Redis, what tells whether the record is still right.
+    let origin: KeyOrigin?
 
-    init(_ namespace: Namespace, name: [UInt8], record: KeyRecord?) {
-      (self.namespace, self.name, self.record) = (namespace, name, record)
+    init(_ namespace: Namespace, name: [UInt8], record: KeyRecord?, origin: KeyOrigin? = nil) {
+      (self.namespace, self.name, self.record, self.origin) = (namespace, name, record, origin)
     }
   }
 

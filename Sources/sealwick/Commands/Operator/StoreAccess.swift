@@ -15,10 +15,11 @@ extension Invocation {
     let folder = try Configuration.stateDirectory(in: configPath)
     do {
       if let client = try ControlClient(stateDirectory: folder) { return try body(client) }
-      guard !mustExist || EmbeddedStore.exists(in: folder) else {
+      let configuration = try Configuration.load(configPath)
+      guard !mustExist || configuration.store.redis != nil || EmbeddedStore.exists(in: folder) else {
         throw Failure("there is no store in \(folder); check --config and its state_dir")
       }
-      return try Self.withOwnStore(Configuration.load(configPath), body)
+      return try Self.withOwnStore(configuration, body)
     } catch let error as ConfigError {
       throw error
     } catch {
@@ -43,7 +44,7 @@ extension Invocation {
     _ configuration: Configuration, _ body: (any ControlEndpoint) throws -> Result
   ) throws -> Result {
     try checkOwnership(of: configuration.store.stateDirectory)
-    let store = try EmbeddedStore(settings: configuration.store, now: .now()) { Console.error("note: \($0)") }
+    let store = try configuration.openStore(isForServing: false) { Console.error("note: \($0)") }
     defer { store.close() }
     let log = EventLog(writer: LogWriter(name: "audit", output: try auditOutput(configuration.logs.audit)))
     defer { log.writer.flush(withinMilliseconds: 5000) }

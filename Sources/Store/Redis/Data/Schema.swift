@@ -1,0 +1,88 @@
+import Net
+import SealwickWire
+import Synchronization
+
+/// Makes the commands that read and write records. Any thread may use it.
+final class Schema: Sendable {
+  let keys: KeySpace
+  let scripts: Scripts
+  let board: ChangeBoard = ChangeBoard()
+  /// The time that a command carries when it belongs to no request.
+  let clock: @Sendable () -> Instant
+  let waitsForReplicas: Bool
+  private let lockedPolicy: Mutex<StorePolicy>
+  /// Spares sessions the lock.
+  let policyVersion: Atomic<Int> = Atomic(0)
+
+  init(settings: RedisSettings, policy: StorePolicy, secret: MasterSecret, clock: (@Sendable () -> Instant)?) {
+    keys = KeySpace(prefix: settings.prefix)
+    scripts = Scripts(settings: settings, secretCheck: secret.check, trustsGatewayClock: clock != nil)
+    self.clock = clock ?? { .now() }
+    waitsForReplicas = settings.replicasToWaitFor > 0
+    lockedPolicy = Mutex(policy)
+  }
+
+  var policy: StorePolicy {
+    get { lockedPolicy.withLock { $0 } }
+    set {
+      lockedPolicy.withLock { $0 = newValue }
+      policyVersion.add(1, ordering: .releasing)
+    }
+  }
+
+  func read(_ name: RecordName) -> RedisCommand {
+    run(scripts.read, keys: guarded(name), numbers: [board.heldSince(name.partition) ?? -1])
+  }
+
+  func commit(_ record: Record) -> RedisCommand {
+    let (name, bucket) = (record.name, ChangeBoard.bucket(of: record.name))
+    let isKey = name.kind == .device || name.kind == .keyName
+    var command = run(
+      scripts.commit, keys: guarded(name),
+      numbers: [board.heldSince(name.partition) ?? -1, record.revision, record.keepUntil, isKey ? 1 : 0])
+    command.arguments.append([UInt8(bucket >> 8), UInt8(bucket & 0xFF)])
+    for (field, value) in record.changes { command.arguments += [Array(field.utf8), value] }
+    command.waitsForReplicas = waitsForReplicas
+    return command
+  }
+
+  func bind(_ token: TokenIdentity, to owner: Fingerprint?) -> RedisCommand {
+    var command = run(scripts.bind, keys: guarded(RecordName(.binding, token.id)), numbers: [Int(token.keepUntil)])
+    command.arguments.append(owner?.array ?? [])
+    return command
+  }
+
+  /// Answers with the guard's epoch, its count of changes, and whether the store has held keys.
+  func glance(at partition: Int) -> RedisCommand {
+    var command = RedisCommand("HMGET", "epoch", "changes", "holding")
+    command.arguments.insert(keys.guardKey(of: partition), at: 1)
+    return command
+  }
+
+  func check(_ partition: Int, _ request: GuardRequest) -> RedisCommand {
+    let numbers = [
+      board.heldSince(partition) ?? -1, request.floor, request.isLoss ? 1 : 0, request.acceptsLoss ? 1 : 0,
+    ]
+    return run(scripts.check, keys: [keys.guardKey(of: partition)], numbers: numbers)
+  }
+
+  func run(_ script: Scripts.Script, keys: [[UInt8]], numbers: [Int]) -> RedisCommand {
+    let policy = policy
+    var command = RedisCommand("EVALSHA")
+    var writer = CommandWriter()
+    for number in [clock().unixMilliseconds * 1000, policy.widestWindow, policy.widestMaxAge] + numbers {
+      writer.pack(number)
+    }
+    command.arguments += [script.digest, Array(String(keys.count).utf8)] + keys + [writer.text.bytes.array]
+    return command
+  }
+
+  private func guarded(_ name: RecordName) -> [[UInt8]] { [keys.guardKey(of: name.partition), keys.key(name)] }
+}
+
+/// What to change in a guard while checking it.
+struct GuardRequest: Sendable {
+  var floor: Int = 0
+  var isLoss: Bool = false
+  var acceptsLoss: Bool = false
+}

@@ -1,0 +1,123 @@
+import SealwickWire
+
+/// Changes to devices. One touches several partitions, so it first reserves every name that it needs, for good, and
+/// writes the device last. Until then the names lead nowhere, and only the same device can use them.
+extension Records {
+  func key(_ id: String) throws -> NamedKey? {
+    let name = try readWhole(.key(id))
+    return try NamedKey(id: id, name: name, device: name[text: "device"].map { try readWhole(.device($0)) })
+  }
+
+  func enrol(_ request: Enrolment, now: Int) throws -> Enrolled {
+    let (keyID, challenge) = (request.key.keyID, RecordName.challenge(request.challenge))
+    let attestKey = request.attestedKey.map { RecordName.attestKey(StoredAttestation($0).keyID) }
+    var result: Enrolled?
+    try changeDevice(key(keyID)?.device?.id ?? keyID) { state in
+      let attested: StoredAttestKey? = try attestKey.flatMap { try readWhole($0).decode("record") }
+      var facts = try DeviceRules.EnrolmentFacts(
+        key: key(keyID)?.key, attestKeyOwner: attested?.deviceID, challengeUser: read(challenge)[text: "key"])
+      if let own = state?.keys.first(where: { $0.id == keyID }) { (facts.key, facts.device) = (own, state?.device) }
+      // Another gateway has enrolled this key since the device was read, so the write will fail and be tried again.
+      if facts.device == nil, facts.key?.deviceID == keyID { facts.key = nil }
+      let (enrolled, change) = try DeviceRules.enrol(request, facts: facts, now: now)
+      try update([challenge]) { record in
+        guard record[text: "key"] ?? keyID == keyID else { throw Refusal.challengeSpent }
+        (record[text: "key"], record.keepUntil) = (keyID, request.challengeExpiresAt.saturatingSum(300))
+      }
+      result = enrolled
+      return change
+    }
+    guard let result else { throw Refusal.storeUnavailable }
+    return result
+  }
+
+  /// `decide` is asked again if the device changes meanwhile. Returns false if there was nothing to change.
+  @discardableResult func changeDevice(_ id: String?, decide: (DeviceState?) throws -> DeviceChange) throws -> Bool {
+    guard let id else { return try decide(nil) != DeviceChange() }
+    var change = DeviceChange()
+    try update([.device(id)]) { record in
+      try record.requireWhole()
+      let state = try record.state()
+      change = try decide(state)
+      for key in change.keys where state?.keys.contains(where: { $0.id == key.id }) != true { try reserve(key) }
+      if let attestKey = change.attestKey { try reserve(attestKey) }
+      try record.apply(change)
+    }
+    // These only take room, so it is no fault of the change if they stay.
+    try? update(change.deletedKeys.map { .key($0.id) }) { ($0["device"], $0.keepUntil) = (nil, 1) }
+    return change != DeviceChange()
+  }
+
+  func revokeKey(_ id: String, now: Int) throws -> Bool {
+    guard let found = try key(id) else { throw StoreError(.notFound, "no stored key has the ID \(id)") }
+    var didChange = false
+    if found.device == nil {
+      try update([.key(id)]) { record in
+        guard let key = try record.importedKey() else { return }
+        let revoked = DeviceRules.revoke(key, state: nil, now: now).keys
+        didChange = !revoked.isEmpty
+        for key in revoked { try record.put(key, as: "imported", position: 0) }
+      }
+    }
+    // A device may have adopted the key meanwhile.
+    guard let device = try found.device ?? key(id)?.device else { return didChange }
+    return try changeDevice(device.id) { state in
+      state?.keys.first { $0.id == id }.map { DeviceRules.revoke($0, state: state, now: now) } ?? DeviceChange()
+    } || didChange
+  }
+
+  /// Returns false if an earlier revocation covered as much.
+  @discardableResult func add(_ revocation: TokenRevocation) throws -> Bool {
+    var isNew = false
+    try update([RecordName(.revocation, revocation.subject)]) { isNew = try $0.merge(revocation) }
+    return isNew
+  }
+
+  func readWhole(_ name: RecordName) throws -> Record {
+    let record = try read(name)
+    try record.requireWhole()
+    return record
+  }
+
+  private func reserve(_ key: StoredKey) throws {
+    try update([.key(key.id)]) { record in
+      try record.requireWhole()
+      let imported = try record.importedKey()
+      guard record[text: "device"] ?? key.deviceID == key.deviceID, imported?.material ?? key.material == key.material
+      else { throw Refusal.keyUsedBefore }
+      record[text: "device"] = key.deviceID
+    }
+    try update(key.indexes) { $0.addCandidate(key.id, position: Record.nextPosition()) }
+  }
+
+  private func reserve(_ attestKey: StoredAttestKey) throws {
+    try update([.attestKey(attestKey.id)]) { record in
+      guard let known: StoredAttestKey = try record.decode("record") else {
+        return try record.encode(attestKey, as: "record")
+      }
+      guard known.deviceID == attestKey.deviceID else { throw Refusal.attestKeyTaken }
+    }
+  }
+}
+
+extension Record {
+  func requireWhole() throws(RedisFailure) {
+    guard mayBeLost, revision == 0 else { return }
+    throw .lostKeys
+  }
+
+  /// Returns false if an earlier revocation covered as much.
+  mutating func merge(_ revocation: TokenRevocation) throws -> Bool {
+    let old: TokenRevocation? = try decode("record")
+    let merged = revocation.merged(with: old)
+    try encode(merged, as: "record")
+    keepUntil = merged.keepUntil == .max ? 0 : Int(merged.keepUntil) + Int(TokenTable.revocationGrace)
+    return merged != old
+  }
+}
+
+extension RedisFailure {
+  static var lostKeys: RedisFailure {
+    .unavailable("Redis has lost its keys; import a backup, or run `sealwick store accept-loss`")
+  }
+}

@@ -1,0 +1,156 @@
+import FoundationEssentials
+import Net
+import SealwickWire
+
+extension RedisStore {
+  package func listDevices(_ filter: DeviceFilter, visit: (StoredDevice) throws -> Void) throws {
+    var found: [StoredDevice] = []
+    let limit = max(filter.limit ?? .max, 0)
+    func trim() { found = Array(found.sorted { $0.id < $1.id }.prefix(limit)) }
+    try withUnbrokenStore { records in
+      try records.forEach([.device]) { record in
+        guard let device = try record.device(), filter.user == nil || device.user == filter.user else { return }
+        found.append(device)
+        if found.count / 2 > limit { trim() }
+      }
+    }
+    trim()
+    try found.forEach(visit)
+  }
+
+  package func device(_ id: String) throws -> DeviceState { try withRecords { try $0.state(named: id) } }
+
+  package func revokeDevice(_ id: String, now: Instant) throws -> Bool {
+    try withRecords { records in
+      try records.changeDevice(records.state(named: id).device.id) { state in
+        state.map { DeviceRules.revoke($0.device, now: now.unixSeconds) } ?? DeviceChange()
+      }
+    }
+  }
+
+  package func clearFlags(ofDevice id: String, only flag: ReportType?, now: Instant) throws -> [String] {
+    try withRecords { records in
+      var removed: [String] = []
+      try records.changeDevice(records.state(named: id).device.id) { state in
+        let outcome = state.map { DeviceRules.clear(flag, of: $0.device, now: now.unixSeconds) }
+        removed = outcome?.removed ?? []
+        return outcome?.1 ?? DeviceChange()
+      }
+      return removed
+    }
+  }
+
+  package func revokeKey(_ id: String, now: Instant) throws -> Bool {
+    try withRecords { try $0.revokeKey(id, now: now.unixSeconds) }
+  }
+
+  package func revokeTokens(_ revocation: TokenRevocation) throws -> Bool { try withRecords { try $0.add(revocation) } }
+
+  package func acceptLoss() throws -> Bool {
+    try withRecords { _ in
+      try checkGuards()
+      guard guards.lostPartitions > 0 else { return false }
+      try checkGuards(GuardRequest(acceptsLoss: true))
+      return true
+    }
+  }
+
+  package func importKeys(now: Instant, next: () throws -> ImportedKey?) throws -> ImportCount {
+    try withRecords { records in
+      let plan = try ImportPlan(records: records, secret: secret)
+      while let key = try next() {
+        try plan.add(ImportRules.record(for: key, secret: secret, now: now.unixSeconds))
+      }
+      try plan.write()
+      return plan.count
+    }
+  }
+
+  package func restore(secret other: [UInt8]?, now: Instant, next: () throws -> BackupRecord?) throws -> ImportCount {
+    let source = try other.map(MasterSecret.init) ?? secret
+    return try withRecords { records in
+      let plan = try ImportPlan(records: records, secret: secret)
+      while let record = try next() { try plan.add(record, from: source) }
+      try plan.checkDevices()
+      if plan.count.added > 0 { try checkGuards(GuardRequest(floor: now.unixSeconds)) }
+      try plan.write()
+      if plan.hasKeys { try checkGuards(GuardRequest(acceptsLoss: true)) }
+      return plan.count
+    }
+  }
+
+  /// Each device is as of one moment, but the whole is not.
+  package func export(now: Instant, visit: (BackupRecord) throws -> Void) throws {
+    try withUnbrokenStore { records in
+      var devices: Set<String> = []
+      var imported: [Record.PlacedKey] = []
+      try records.forEach([.device]) { record in
+        guard let state = try record.state() else { return }
+        devices.insert(state.device.id)
+        try visit(.device(state.device))
+        for key in state.keys { try visit(.key(key)) }
+      }
+      try records.forEach([.keyName, .attestKey]) { record in
+        if let key: StoredAttestKey = try record.decode("record"), devices.contains(key.deviceID) {
+          try visit(.attestKey(key))
+        }
+        guard let placed: Record.PlacedKey = try record.decode("imported") else { return }
+        // A device that adopts a key takes its ID.
+        if !devices.contains(placed.key.id) || placed.key.revokedAt != nil { imported.append(placed) }
+      }
+      for placed in imported.sorted(by: { $0.position < $1.position }) { try visit(.key(placed.key)) }
+      try records.forEach([.counter, .binding, .revocation]) { record in
+        if let window = record["window"] {
+          try visit(.counter(StoredCounter(key: record.name.id, window: Data(window))))
+        }
+        if let binding = record.binding { try visit(.binding(binding)) }
+        if let revocation: TokenRevocation = try record.decode("record") { try visit(.revocation(revocation)) }
+      }
+    }
+  }
+
+  func withRecords<Value>(_ body: (Records) throws -> Value) throws -> Value {
+    guard !isClosed else { throw StoreError(.fault, "the store is closed") }
+    do { return try body(makeRecords()) } catch let failure as RedisFailure { throw StoreError(failure) }
+  }
+
+  /// For a walk over everything, which would miss records without noticing if Redis failed over or a slot moved.
+  private func withUnbrokenStore(_ body: (Records) throws -> Void) throws {
+    try withRecords { records in
+      try checkGuards()
+      let before = guards
+      guard before.lostPartitions == 0 else { throw RedisFailure.lostKeys }
+      try records.requireSettledSlots()
+      try body(records)
+      try records.requireSettledSlots()
+      try checkGuards()
+      guard guards.resets == before.resets else {
+        throw StoreError(.fault, "Redis failed over or moved a slot meanwhile, so the result is not whole; try again")
+      }
+    }
+  }
+}
+
+extension Records {
+  func state(named id: String) throws -> DeviceState {
+    let device = try key(id)?.device?.id ?? id
+    guard let state = try readWhole(.device(device)).state() else {
+      throw StoreError(.notFound, "no device has the ID \(id), or a key with that ID")
+    }
+    return state
+  }
+
+  /// A cluster refuses to read a guard together with a missing key while their slot is moving.
+  fileprivate func requireSettledSlots() throws {
+    _ = try read((0..<KeySpace.partitions).map { RecordName(.challenge, .zero, partition: $0) })
+  }
+}
+
+extension Record {
+  var binding: TokenBinding? {
+    guard let owner = self["owner"].flatMap(Fingerprint.init(array:)),
+      let keepUntil = self[text: "keep_until"].flatMap({ UInt32($0) })
+    else { return nil }
+    return TokenBinding(token: name.id, owner: owner, keepUntil: keepUntil)
+  }
+}

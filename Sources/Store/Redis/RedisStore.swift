@@ -1,0 +1,208 @@
+import Dispatch
+import Glibc
+import Net
+import Synchronization
+import Telemetry
+
+/// The store for a fleet: everything is in Redis or Valkey, and each gateway keeps only caches.
+///
+/// Workers talk to Redis on their own loops. One more loop watches the servers and the guards, and carries the
+/// commands of changes and of operators, whose threads wait for it.
+package final class RedisStore: Store, @unchecked Sendable {
+  private static let roundMilliseconds: Int = 400
+  private static let changeLanes: Int = 4
+  /// How long opening waits for Redis to answer, and then for a new floor to pass.
+  private static let patienceSeconds: (answer: Int, floor: Int) = (3, 6)
+
+  let schema: Schema
+  let secret: MasterSecret
+  let topology: Topology
+  let faults: FaultLog
+  let keyCache: KeyCache
+  /// Changes to one device take the same lane, so that they do not make each other start again.
+  private(set) var lanes: [ChangeLane] = []
+  /// A gateway holds it for its control socket and its spool.
+  private let folder: StateFolder?
+  private let closed: Atomic<Bool> = Atomic(false)
+  private let summary: Mutex<GuardWatcher.Summary> = Mutex(GuardWatcher.Summary())
+  private let histograms: Mutex<[Histogram]> = Mutex([])
+  private let tls: @Sendable () -> TLSClientContext?
+  private let stopped: DispatchSemaphore = DispatchSemaphore(value: 0)
+
+  /// The properties below belong to this loop.
+  private let loop: EventLoop
+  private let client: RedisClient
+  private let discovery: Discovery
+  private let watcher: GuardWatcher
+  private let alarm: Alarm
+  private var round: Int = 0
+
+  /// `tls` is asked again now and then, for renewed certificates. With `isForServing`, a Redis that is down is no
+  /// error, since it may come back; one that is set up wrongly always is.
+  package convenience init(
+    settings: StoreSettings, tls: @escaping @Sendable () -> TLSClientContext?, isForServing: Bool,
+    report: @escaping @Sendable (StoreEvent) -> Void
+  ) throws(StoreError) {
+    do {
+      try self.init(settings: settings, tls: tls, isForServing: isForServing, clock: nil, report: report)
+    } catch {
+      throw StoreError(error)
+    }
+  }
+
+  /// With `clock`, Redis judges by the times that this gateway sends.
+  init(
+    settings: StoreSettings, tls: @escaping @Sendable () -> TLSClientContext?, isForServing: Bool,
+    clock: (@Sendable () -> Instant)?, report: @escaping @Sendable (StoreEvent) -> Void
+  ) throws {
+    guard let redis = settings.redis, let master = settings.secret else {
+      throw StoreError(.invalid, "a Redis store needs its address and `secret`")
+    }
+    try OpenFile.makeDirectory(settings.stateDirectory)
+    folder = isForServing ? try StateFolder(settings.stateDirectory) : nil
+    (secret, topology, faults, self.tls) = (try MasterSecret(master), Topology(redis), FaultLog(report: report), tls)
+    schema = Schema(settings: redis, policy: settings.policy, secret: secret, clock: clock)
+    (keyCache, loop) = (KeyCache(capacity: settings.keyCacheCapacity), try EventLoop())
+    client = RedisClient(
+      on: loop, topology: topology, scripts: schema.scripts, faults: faults,
+      timeoutMilliseconds: max(redis.timeoutMilliseconds, 1000))
+    discovery = Discovery(client: client, report: report)
+    watcher = GuardWatcher(client: client, schema: schema, stateDirectory: settings.stateDirectory, report: report)
+    alarm = Alarm(on: loop)
+    discovery.whenKeysWereEvicted = watcher.noteLoss
+    lanes = (0..<Self.changeLanes).map { _ in ChangeLane(records: makeRecords()) }
+    faults.isMuted.store(true, ordering: .relaxed)
+    loop.mailbox.post { self.poll() }
+    startThread(named: "redis") {
+      self.loop.run()
+      self.loop.dismantle()
+      self.stopped.signal()
+    }
+    do { try start(isForServing: isForServing) } catch {
+      close()
+      throw error
+    }
+  }
+
+  var isClosed: Bool { closed.load(ordering: .relaxed) }
+  var guards: GuardWatcher.Summary { summary.withLock { $0 } }
+
+  package var isReady: Bool {
+    let now = Instant.now()
+    return !isClosed && guards.ready.contains(now.uptimeMicroseconds)
+      && topology.primaries.allSatisfy { $0?.isLeased(at: now) == true }
+  }
+
+  package var statistics: StoreStatistics {
+    var statistics = StoreStatistics()
+    (statistics.floor, statistics.errors) = (guards.floor, faults.count.load(ordering: .relaxed))
+    statistics.hasLostKeys = guards.lostPartitions > 0
+    return statistics
+  }
+
+  package var latencies: [Histogram] { histograms.withLock { $0 } }
+
+  package func makeSession(worker: Int, loop: EventLoop) -> any StoreSession {
+    let client = makeClient(on: loop, timeoutMilliseconds: topology.settings.timeoutMilliseconds)
+    histograms.withLock { $0.append(client.latency) }
+    return RedisSession(store: self, client: client)
+  }
+
+  package func derivedSecret(for purpose: String) -> [UInt8] { secret.derived(for: purpose) }
+
+  /// Every claim carries the policy too, so nothing is missed if Redis does not answer now.
+  package func apply(_ policy: StorePolicy, now: Instant) {
+    schema.policy = policy
+    try? checkGuards()
+  }
+
+  /// Redis expires what is old, and the store's own loop does the rest.
+  package func maintain(now: Instant) {}
+
+  package func close() {
+    guard !closed.exchange(true, ordering: .sequentiallyConsistent) else { return }
+    for lane in lanes { lane.drain() }
+    faults.isMuted.store(true, ordering: .relaxed)
+    loop.mailbox.post { [self] in
+      alarm.cancel()
+      loop.stop()
+    }
+    stopped.wait()
+    folder?.unlock()
+  }
+
+  /// Records with connections of their own, since `WAIT` holds one up.
+  func makeRecords() -> Records {
+    let timeout = topology.settings.timeoutMilliseconds
+    return Records(client: makeClient(on: loop, timeoutMilliseconds: 2 * timeout + 1000), schema: schema)
+  }
+
+  /// Returns once every partition has answered, and this gateway knows all that had changed.
+  func checkGuards(_ request: GuardRequest = GuardRequest()) throws(RedisFailure) {
+    guard !isClosed else { throw .unavailable("the store is closed") }
+    let failure: RedisFailure?? = loop.mailbox.wait { [self] done in
+      discovery.poll()
+      watcher.checkAll(request) { [self] failure in
+        publishSummary()
+        done(failure)
+      }
+    }
+    if let failure = failure ?? .unavailable("Redis did not answer") { throw failure }
+  }
+
+  private func makeClient(on loop: EventLoop, timeoutMilliseconds: Int) -> RedisClient {
+    RedisClient(
+      on: loop, topology: topology, scripts: schema.scripts, faults: faults, timeoutMilliseconds: timeoutMilliseconds)
+  }
+
+  private func start(isForServing: Bool) throws {
+    defer { faults.isMuted.store(false, ordering: .relaxed) }
+    var deadline = Instant.now().uptimeMilliseconds + Self.patienceSeconds.answer * 1000
+    while true {
+      do {
+        try checkGuards()
+        // A second round takes what one guard knows of the store's past to the others.
+        if schema.board.heldSince(0) != nil { try checkGuards() }
+        break
+      } catch {
+        if case .misconfigured = error { throw error }
+        guard Instant.now().uptimeMilliseconds < deadline else { if isForServing { return } else { throw error } }
+        usleep(20_000)
+      }
+    }
+    deadline = Instant.now().uptimeMilliseconds + Self.patienceSeconds.floor * 1000
+    while isForServing, !isReady, Instant.now().uptimeMilliseconds < deadline { usleep(20_000) }
+  }
+
+  private func poll() {
+    if round.isMultiple(of: 5) {
+      topology.tls = tls()
+      for node in topology.nodes { topology.resolve(node) }
+    }
+    publishSummary()
+    discovery.poll()
+    if round > 0 { watcher.poll() }
+    round += 1
+    alarm.start(milliseconds: Self.roundMilliseconds) { self.poll() }
+  }
+
+  private func publishSummary() {
+    let latest = watcher.summarise()
+    summary.withLock { $0 = latest }
+  }
+}
+
+extension Mailbox {
+  /// Starts work on the loop, and blocks until it calls back. Nil if the loop has stopped.
+  func wait<Value: Sendable>(for work: @escaping (_ done: @escaping @Sendable (Value) -> Void) -> Void) -> Value? {
+    let result = Mutex<Value?>(nil)
+    let done = DispatchSemaphore(value: 0)
+    let finish: @Sendable (Value) -> Void = { value in
+      result.withLock { $0 = value }
+      done.signal()
+    }
+    post { work(finish) }
+    _ = done.wait(timeout: .now() + 60)
+    return result.withLock { $0 }
+  }
+}

@@ -1,0 +1,108 @@
+import Net
+import SealwickWire
+
+extension RedisSession {
+  /// Unknown names are not cached, so that a key that another gateway has just made is found at once.
+  func findKey(_ name: KeyName, now: Instant, waiter: any StoreWaiter, ticket: Int) -> KeyAnswer? {
+    if store.isClosed { return .unavailable }
+    return name.withCacheName { namespace, text in
+      var fallback = KeyAnswer.unavailable
+      let cached = store.keyCache.find(namespace, text)
+      if let record = cached?.record {
+        if standing(of: cached) == .current { return .found(record) }
+        fallback = .unconfirmed(record)
+      }
+      guard let text = String(validating: text, as: UTF8.self) else { return .unknown }
+      KeySearch(namespace, text, session: self) { [self, fallback] answer in
+        let isUsable = standing(of: cached) != .changed
+        waiter.storeAnswered(.key(answer ?? (isUsable ? fallback : .unavailable)), ticket: ticket)
+      }.start()
+      return nil
+    }
+  }
+
+  private func standing(of entry: KeyCache.Entry?) -> ChangeBoard.Standing {
+    guard let origin = entry?.origin else { return .changed }
+    let now = client.loop.now.uptimeMicroseconds
+    return origin.records.reduce(.current) { max($0, schema.board.standing(of: $1, readAt: origin.readAt, now: now)) }
+  }
+}
+
+/// Follows a name through the records, on the worker's loop: an index if any, the key's ID, and its device.
+private final class KeySearch {
+  private let namespace: KeyCache.Namespace
+  private let name: String
+  private let session: RedisSession
+  /// Gets nil if the store could not tell.
+  private let completion: (KeyAnswer?) -> Void
+  private let startedAt: Int
+  private var candidates: [String] = []
+  private var best: NamedKey?
+  private var sources: [RecordName] = []
+  private var mayHaveLostIt: Bool = false
+  private var isCacheable: Bool = true
+
+  init(
+    _ namespace: KeyCache.Namespace, _ name: String, session: RedisSession, completion: @escaping (KeyAnswer?) -> Void
+  ) {
+    (self.namespace, self.name, self.session, self.completion) = (namespace, name, session, completion)
+    startedAt = session.client.loop.now.uptimeMicroseconds
+  }
+
+  func start() {
+    guard namespace != .id else { return follow(name) }
+    read(namespace == .user ? .user(name) : .shortID(name)) { [self] index in
+      candidates = namespace == .user ? index.candidates : index.candidates.reversed()
+      try tryNextCandidate()
+    }
+  }
+
+  private func tryNextCandidate() throws {
+    if let id = candidates.popLast() { follow(id) } else { try finish() }
+  }
+
+  private func follow(_ id: String) {
+    read(.key(id)) { [self] name in
+      guard let device = name[text: "device"] else { return try consider(NamedKey(id: id, name: name, device: nil)) }
+      read(.device(device)) { [self] in try consider(NamedKey(id: id, name: name, device: $0)) }
+    }
+  }
+
+  /// A user's newest key that is not revoked is preferred, and for a short ID the oldest that has a device.
+  private func consider(_ found: NamedKey?) throws {
+    guard let found else {
+      isCacheable = false
+      return try tryNextCandidate()
+    }
+    let isPreferred = namespace == .user ? found.key.revokedAt == nil : found.device != nil
+    if isPreferred || best == nil { best = found }
+    if isPreferred { try finish() } else { try tryNextCandidate() }
+  }
+
+  private func finish() throws {
+    // Part of the way to a key may be missing, and with it a revocation.
+    guard !mayHaveLostIt else { return completion(nil) }
+    guard let best else { return completion(.unknown) }
+    let record = try KeyRecord(
+      best.key, key: session.store.secret.verifyingKey(of: best.key), device: best.device,
+      attestedKey: best.device?.attestation?.attestedKey())
+    if isCacheable {
+      let origin = KeyOrigin(records: sources, readAt: startedAt)
+      session.store.keyCache.insert(KeyCache.Entry(namespace, name: Array(name.utf8), record: record, origin: origin))
+    }
+    completion(.found(record))
+  }
+
+  private func read(_ name: RecordName, then next: @escaping (Record) throws -> Void) {
+    sources.append(name)
+    session.client.send(session.schema.read(name), to: name.partition) { [self] result in
+      guard case .success(let values) = result else { return completion(nil) }
+      let record = Record(name, values: values)
+      if record.mayBeLost, record.revision == 0 { mayHaveLostIt = true }
+      do { try next(record) } catch {
+        session.store.faults.note(error)
+        completion(nil)
+      }
+    }
+  }
+}

@@ -1,0 +1,223 @@
+import Net
+import SealwickCrypto
+import SealwickWire
+
+/// One worker's way to Redis. A request whose key and token are cached sends one command: its claim.
+final class RedisSession: StoreSession {
+  /// A limit or a claim. These are kept for reuse.
+  private final class Call: RedisCall {
+    unowned(unsafe) let session: RedisSession
+    var waiter: (any StoreWaiter)?
+    var ticket: Int = 0
+    /// Nil for a limit.
+    var receipt: ClaimReceipt?
+    /// The same nonce, to be claimed in a second partition once the first has found it fresh.
+    var sequel: (call: Call, partition: Int)?
+
+    init(_ session: RedisSession) { self.session = session }
+
+    override func succeed(_ reply: RedisReply) { session.finish(self, code: reply.integer(0), isFull: false) }
+    override func fail(_ failure: RedisFailure) { session.finish(self, code: nil, isFull: failure.isFull) }
+  }
+
+  private static let mostSpareCalls: Int = 1024
+  /// Times and marks stay below this, so that Lua's doubles hold their sums exactly.
+  private static let largestNumber: Int = 1 << 50
+
+  let store: RedisStore
+  let schema: Schema
+  let client: RedisClient
+  var tokenCache: [CachedStanding] = []
+  private var spareCalls: [Call] = []
+  private var writer = CommandWriter()
+  private var lastMark: Int = .random(in: 0..<largestNumber)
+  private var knownPolicy: (version: Int, value: StorePolicy) = (-1, StorePolicy())
+
+  init(store: RedisStore, client: RedisClient) { (self.store, schema, self.client) = (store, store.schema, client) }
+
+  deinit { client.close() }
+
+  var policy: StorePolicy {
+    let version = schema.policyVersion.load(ordering: .acquiring)
+    if version != knownPolicy.version { knownPolicy = (version, schema.policy) }
+    return knownPolicy.value
+  }
+
+  func limit(_ limit: RateLimit, of subject: RateSubject, now: Instant, waiter: any StoreWaiter, ticket: Int)
+    -> LimitAnswer?
+  {
+    if store.isClosed { return .unavailable }
+    let (call, bucket, policy) = (takeCall(for: waiter, ticket: ticket), limit.bucket(of: subject.fingerprint), policy)
+    let partition = if case .key(let key) = subject { key.partition } else { bucket.partition }
+    writer.begin(schema.scripts.limit, keyCount: 1)
+    schema.keys.add(.rateBucket, bucket, in: partition, to: &writer)
+    writer.pack(now, policy)
+    writer.pack(limit)
+    writer.endArgument()
+    writer.finish(into: &call.command)
+    guard client.send(call, to: partition) != nil else { return nil }
+    putBack(call)
+    return .unavailable
+  }
+
+  func claim(_ claim: Claim, now: Instant, waiter: any StoreWaiter, ticket: Int) -> ClaimAnswer? {
+    if store.isClosed { return .unavailable }
+    guard claim.nonce != nil || claim.counter != nil || claim.defaultLimit != nil || claim.routeLimit != nil else {
+      return .fresh(ClaimReceipt())
+    }
+    guard claim.counter == nil || claim.key.counterID != nil else { return .assertionReplayed }
+    var receipt = ClaimReceipt()
+    receipt.partition = UInt8(claim.key.partition)
+    if let nonce = claim.nonce {
+      lastMark = lastMark % Self.largestNumber + 1
+      (receipt.nonce, receipt.mark) = (
+        store.secret.fingerprint(nonce: nonce.text, under: claim.key.fingerprint), lastMark
+      )
+      let policy = policy
+      if policy.keepUntil(created: nonce.created, expires: nonce.expires) > now.unixSeconds + 2 * policy.widestWindow {
+        receipt.holder = store.secret.fingerprint(nonce: "", under: claim.key.fingerprint)
+      }
+      // A device's later key lives with its device, but could be imported under another ID too. Only a signature
+      // that leaves its key unnamed could be replayed there.
+      let own = claim.key.fingerprint.partition
+      if claim.key.kind == .device, own != claim.key.partition, !nonce.isBoundToKeyID {
+        receipt.secondPartition = UInt8(own)
+      }
+    }
+    if let counter = claim.counter { (receipt.attestKey, receipt.counter) = (claim.key.counterID, counter) }
+    let call = takeCall(for: waiter, ticket: ticket)
+    call.receipt = receipt
+    write(claim, receipt: receipt, now: now, into: call)
+    if let second = receipt.second {
+      let sequel = takeCall(for: waiter, ticket: ticket)
+      (sequel.receipt, call.sequel) = (receipt, (sequel, Int(second.partition)))
+      write(Claim(key: claim.key, nonce: claim.nonce), receipt: second, now: now, into: sequel)
+    }
+    guard let failure = client.send(call, to: claim.key.partition) else { return nil }
+    putBack(call)
+    return failure.isFull ? .overloaded : .unavailable
+  }
+
+  /// A counter is freed only together with its nonce, whose mark shows that the claim still stands.
+  func release(_ receipt: ClaimReceipt) {
+    guard let nonce = receipt.nonce, !store.isClosed else { return }
+    if let second = receipt.second { release(second) }
+    let partition = Int(receipt.partition)
+    let parts: [(KeySpace.Kind, Fingerprint?)] = [
+      (.nonce, nonce), (.longNonces, receipt.holder), (.counter, receipt.attestKey),
+    ]
+    let keys = parts.compactMap { kind, id in id.map { schema.keys.key(RecordName(kind, $0, partition: partition)) } }
+    let numbers = [receipt.mark, receipt.holder == nil ? 0 : 1, receipt.attestKey == nil ? -1 : Int(receipt.counter)]
+    client.send(schema.run(schema.scripts.release, keys: keys, numbers: numbers), to: partition) { _ in }
+  }
+
+  private func write(_ claim: Claim, receipt: ClaimReceipt, now: Instant, into call: Call) {
+    func count<Part>(_ part: Part?) -> Int { part == nil ? 0 : 1 }
+    func bounded(_ time: Int?) -> Int { min(max(time ?? 0, 0), 1 << 40) }
+    let (partition, keys, policy) = (Int(receipt.partition), schema.keys, policy)
+    let limits = count(claim.defaultLimit) + count(claim.routeLimit)
+    writer.begin(
+      schema.scripts.claim, keyCount: 1 + limits + count(receipt.nonce) + count(receipt.holder) + count(claim.counter))
+    writer.add(keys.guardKey(of: partition))
+    if let limit = claim.defaultLimit {
+      keys.add(.rateBucket, limit.bucket(of: claim.key.owner), in: partition, to: &writer)
+    }
+    if let limit = claim.routeLimit {
+      keys.add(.rateBucket, limit.bucket(of: claim.key.owner), in: partition, to: &writer)
+    }
+    if let nonce = receipt.nonce { keys.add(.nonce, nonce, in: partition, to: &writer) }
+    if let holder = receipt.holder { keys.add(.longNonces, holder, in: partition, to: &writer) }
+    if let counter = receipt.attestKey { keys.add(.counter, counter, in: partition, to: &writer) }
+    writer.pack(now, policy)
+    writer.pack(claim.defaultLimit)
+    writer.pack(claim.routeLimit)
+    writer.pack(receipt.mark)
+    writer.pack(bounded(claim.nonce?.created))
+    writer.pack(bounded(claim.nonce?.expires))
+    writer.pack(count(receipt.holder))
+    writer.pack(claim.counter.map(Int.init) ?? -1)
+    writer.pack(min(policy.counterWindow, StorePolicy.largestCounterWindow))
+    writer.endArgument()
+    writer.finish(into: &call.command)
+  }
+
+  private func finish(_ call: Call, code: Int?, isFull: Bool) {
+    var code = code
+    if code == Scripts.ClaimCode.fresh.rawValue, let sequel = call.sequel {
+      if client.send(sequel.call, to: sequel.partition) == nil { return putBack(call) }
+      code = nil
+    }
+    let (waiter, ticket, receipt) = (call.waiter, call.ticket, call.receipt)
+    putBack(call)
+    let wait = code.flatMap { $0 < 0 ? Int(clamping: $0.magnitude) : nil }
+    guard let receipt else {
+      let answer: LimitAnswer = wait.map { .limited(retryAfter: $0) } ?? (code == 0 ? .allowed : .unavailable)
+      return waiter?.storeAnswered(.limit(answer), ticket: ticket) ?? ()
+    }
+    let answer: ClaimAnswer =
+      switch code.flatMap(Scripts.ClaimCode.init) {
+      case .fresh: .fresh(receipt)
+      case .replayed: .replayed
+      case .replayUnknown: .replayUnknown
+      case .assertionReplayed: .assertionReplayed
+      case .overloaded: .overloaded
+      case .fenced: .unavailable
+      case nil: wait.map { .rateLimited(retryAfter: $0) } ?? (isFull ? .overloaded : .unavailable)
+      }
+    waiter?.storeAnswered(.claim(answer), ticket: ticket)
+  }
+
+  private func takeCall(for waiter: any StoreWaiter, ticket: Int) -> Call {
+    let call = spareCalls.popLast() ?? Call(self)
+    (call.waiter, call.ticket) = (waiter, ticket)
+    return call
+  }
+
+  private func putBack(_ call: Call) {
+    (call.waiter, call.receipt, call.sequel) = (nil, nil, nil)
+    call.command.removeAll()
+    if spareCalls.count < Self.mostSpareCalls { spareCalls.append(call) }
+  }
+}
+
+extension ClaimReceipt {
+  fileprivate var second: ClaimReceipt? {
+    secondPartition.map { partition in
+      var receipt = ClaimReceipt()
+      (receipt.nonce, receipt.mark, receipt.partition) = (nonce, mark, partition)
+      return receipt
+    }
+  }
+}
+
+extension CommandWriter {
+  fileprivate mutating func begin(_ script: Scripts.Script, keyCount: Int) {
+    add("EVALSHA")
+    add(script.digest)
+    text.append(decimal: keyCount)
+    endArgument()
+  }
+
+  fileprivate mutating func pack(_ now: Instant, _ policy: StorePolicy) {
+    pack(now.unixMilliseconds * 1000)
+    pack(policy.widestWindow)
+    pack(policy.widestMaxAge)
+  }
+
+  /// The microseconds between tokens, and those that the whole burst is worth; at most about 35 years.
+  fileprivate mutating func pack(_ limit: RateLimit?) {
+    let interval = limit.map { max(1, $0.rule.period * 1_000_000 / $0.rule.rate) } ?? 0
+    let (depth, overflow) = interval.multipliedReportingOverflow(by: limit?.rule.burst ?? 0)
+    pack(interval)
+    pack(overflow ? 1 << 50 : min(depth, 1 << 50))
+  }
+}
+
+extension RateLimit {
+  /// The same on every gateway, and part of the stored format.
+  fileprivate func bucket(of subject: Fingerprint) -> Fingerprint {
+    let kind = mix(mix(mix(scope.value, UInt64(rule.rate)), UInt64(rule.period)), UInt64(rule.burst))
+    let high = mix(mix(kind, subject.high), subject.low)
+    return Fingerprint(high: high, low: mix(mix(high, subject.low), subject.high))
+  }
+}

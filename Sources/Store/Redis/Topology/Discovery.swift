@@ -1,0 +1,183 @@
+import Net
+import SealwickWire
+
+/// Finds the primaries, inspects them, and grants their leases. A lease needs both a sound inspection and the word
+/// of a majority of the Sentinels, or of the cluster's primaries. No new primary is chosen without a majority too.
+final class Discovery {
+  private struct Inspection {
+    /// Monotonic microseconds.
+    var askedAt: Int = 0
+    var evictions: Int?
+    var hasCheckedPersistence: Bool = false
+  }
+
+  private static let leaseMicroseconds: Int = RedisNode.leaseSeconds * 1_000_000
+  private static let inspectionMicroseconds: Int = 700_000
+
+  /// Called when a server has evicted keys, which may have been nonces.
+  var whenKeysWereEvicted: (RedisNode) -> Void = { _ in }
+  private let client: RedisClient
+  private let topology: Topology
+  private let report: @Sendable (StoreEvent) -> Void
+  private var opinions: [String: Opinion] = [:]
+  private var voters: [String] = []
+  private var inspections: [RedisSettings.Endpoint: Inspection] = [:]
+  private var asking: Set<RedisSettings.Endpoint> = []
+  private var inspecting: Set<RedisSettings.Endpoint> = []
+  private var lacksMajority: Bool = true
+
+  init(client: RedisClient, report: @escaping @Sendable (StoreEvent) -> Void) {
+    (self.client, topology, self.report) = (client, client.topology, report)
+    if topology.settings.mode == .standalone {
+      topology.primaries = Array(repeating: topology.seeds[0], count: KeySpace.partitions)
+    }
+  }
+
+  private var now: Int { client.loop.now.uptimeMicroseconds }
+
+  /// A slow server holds up no other.
+  func poll() {
+    switch topology.settings.mode {
+    case .standalone: break
+    case .sentinel(let name):
+      for node in topology.seeds {
+        ask(node, RedisCommand("SENTINEL", "GET-MASTER-ADDR-BY-NAME", name)) { values, time in
+          let opinion = Opinion(sentinel: node.endpoint, values: values, askedAt: time)
+          return opinion.map { .success($0) } ?? .failure(.misconfigured("\(node.endpoint) watches no `\(name)`"))
+        }
+      }
+    case .cluster:
+      for node in lacksMajority ? topology.nodes : topology.distinctPrimaries {
+        ask(node, RedisCommand("CLUSTER", "NODES")) { values, time in
+          .success(Opinion(clusterNode: node.endpoint, text: values.text(0) ?? "", askedAt: time))
+        }
+      }
+    }
+    conclude()
+  }
+
+  private func ask(
+    _ node: RedisNode, _ command: RedisCommand, read: @escaping (RedisValues, Int) -> Result<Opinion, RedisFailure>
+  ) {
+    guard asking.insert(node.endpoint).inserted else { return }
+    client.send(command, to: node) { [self, now] result in
+      asking.remove(node.endpoint)
+      switch result.flatMap({ read($0, now) }) {
+      case .success(let opinion):
+        opinions[opinion.speaker] = opinion
+        topology.problem = .unavailable("no majority of the Sentinels or of the cluster names a primary that answers")
+      case .failure(let failure):
+        if case .misconfigured = failure {
+          topology.problem = failure
+        } else if opinions.isEmpty {
+          topology.problem = failure
+        }
+      }
+      if asking.isEmpty || lacksMajority { conclude() }
+    }
+  }
+
+  private func conclude() {
+    opinions = opinions.filter { $0.value.askedAt > now - Self.leaseMicroseconds }
+    switch topology.settings.mode {
+    case .standalone: break
+    case .sentinel: concludeFromSentinels()
+    case .cluster: concludeFromCluster()
+    }
+    let primaries = topology.distinctPrimaries
+    for node in primaries { inspectIfDue(node) }
+    for node in topology.nodes { renewLease(of: node) }
+    lacksMajority = primaries.isEmpty || primaries.contains { confirmation(of: $0) < now - 1_000_000 }
+  }
+
+  private func concludeFromSentinels() {
+    voters = topology.seeds.map(\.endpoint.description)
+    let chosen = opinions.values.flatMap(\.members).first {
+      Opinion.confirmation(of: $0, in: opinions, voters: voters) > 0
+    }
+    guard let chosen else { return }
+    topology.primaries = Array(repeating: topology.node(at: chosen), count: KeySpace.partitions)
+    for node in topology.nodes where node.endpoint != chosen { node.leasedUntil.store(0, ordering: .relaxed) }
+    forgetNodes(except: [chosen])
+  }
+
+  private func concludeFromCluster() {
+    guard let newest = opinions.values.max(by: { ($0.epoch, $0.askedAt) < ($1.epoch, $1.askedAt) }) else { return }
+    voters = newest.primaries.map(\.id)
+    var primaries = [RedisNode?](repeating: nil, count: KeySpace.partitions)
+    for primary in newest.primaries {
+      let node = topology.node(at: primary.endpoint)
+      for slots in primary.slots { for partition in KeySpace.partitions(in: slots) { primaries[partition] = node } }
+    }
+    for member in newest.members { _ = topology.node(at: member) }
+    topology.primaries = primaries
+    forgetNodes(except: Set(newest.members))
+  }
+
+  private func forgetNodes(except kept: Set<RedisSettings.Endpoint>) {
+    topology.forgetNodes(except: kept)
+    inspections = inspections.filter { kept.contains($0.key) }
+  }
+
+  private func confirmation(of node: RedisNode) -> Int {
+    topology.settings.mode == .standalone ? now : Opinion.confirmation(of: node.endpoint, in: opinions, voters: voters)
+  }
+
+  private func renewLease(of node: RedisNode) {
+    let since = min(confirmation(of: node), inspections[node.endpoint]?.askedAt ?? 0)
+    node.leasedUntil.store(since > 0 ? since + Self.leaseMicroseconds : 0, ordering: .relaxed)
+  }
+
+  private func inspectIfDue(_ node: RedisNode) {
+    let last = inspections[node.endpoint]?.askedAt ?? 0
+    guard last == 0 || now - last >= Self.inspectionMicroseconds, inspecting.insert(node.endpoint).inserted else {
+      return
+    }
+    client.send(RedisCommand("INFO"), to: node) { [self, now] result in
+      inspecting.remove(node.endpoint)
+      switch result {
+      case .success(let values): judge(node, facts: Self.facts(in: values.text(0) ?? ""), askedAt: now)
+      case .failure(let failure): node.problem = failure
+      }
+      renewLease(of: node)
+    }
+  }
+
+  private func judge(_ node: RedisNode, facts: [Substring: Substring], askedAt: Int) {
+    var inspection = inspections[node.endpoint] ?? Inspection()
+    let problem = problem(with: node, facts: facts)
+    (node.problem, inspection.askedAt) = (problem, problem == nil ? askedAt : 0)
+    if problem == nil {
+      let evictions = facts["evicted_keys"].flatMap { Int($0) } ?? 0
+      if evictions > inspection.evictions ?? evictions { whenKeysWereEvicted(node) }
+      inspection.evictions = evictions
+      if !inspection.hasCheckedPersistence, facts["aof_enabled"] != "1" {
+        let message = "Redis at \(node.endpoint) has `appendonly no`, so a restart loses devices and revocations"
+        report(.warning(name: "store_not_persistent", message + " since its last snapshot, if it has one"))
+      }
+      inspection.hasCheckedPersistence = true
+    }
+    inspections[node.endpoint] = inspection
+  }
+
+  private func problem(with node: RedisNode, facts: [Substring: Substring]) -> RedisFailure? {
+    let name = "Redis at \(node.endpoint)"
+    if facts["cluster_enabled"] == "1", topology.settings.mode != .cluster {
+      return .misconfigured("\(name) is part of a cluster; write redis+cluster://")
+    }
+    if facts["maxmemory_policy"] != "noeviction" {
+      return .misconfigured("\(name) may evict nonces; set its `maxmemory-policy` to `noeviction`")
+    }
+    if facts["role"] != "master" { return .unavailable("\(name) is a replica") }
+    return facts["loading"] == "1" ? .unavailable("\(name) is loading its data") : nil
+  }
+
+  private static func facts(in info: String) -> [Substring: Substring] {
+    var facts: [Substring: Substring] = [:]
+    for line in info.utf8.split(whereSeparator: { $0 == 0x0A || $0 == 0x0D }) {
+      guard let colon = line.firstIndex(of: UInt8(ascii: ":")) else { continue }
+      facts[Substring(line[..<colon])] = Substring(line[colon...].dropFirst())
+    }
+    return facts
+  }
+}

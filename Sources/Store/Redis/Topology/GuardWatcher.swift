@@ -1,0 +1,170 @@
+import Net
+import Synchronization
+
+/// Asks every partition's guard what has changed. A change and its entry in the guard's log are one atomic step, so
+/// there is no notice that could be lost; and a cache stops trusting a partition that does not answer.
+final class GuardWatcher {
+  struct Summary: Sendable {
+    var floor: Int = 0
+    var lostPartitions: Int = 0
+    /// Monotonic microseconds: every partition has answered lately, and its floor has passed.
+    var ready: Range<Int> = 0..<0
+    /// Changes when any partition may have lost writes.
+    var resets: Int = 0
+  }
+
+  private struct Guard {
+    var epoch: String?
+    var changes: Int = 0
+    var holding: String?
+    var floor: Int = 0
+    var fencedUntil: Int = 0
+    var askedAt: Int = 0
+    var isAsking: Bool = false
+    var hasUnrecordedLoss: Bool = false
+  }
+
+  /// Between these rounds, a plain read is enough to see that nothing has changed.
+  private static let roundsPerCheck: Int = 8
+  private static let tolerableSkewSeconds: Int = 5
+
+  private let client: RedisClient
+  private let schema: Schema
+  private let marker: String
+  private let report: @Sendable (StoreEvent) -> Void
+  private var guards: [Guard] = Array(repeating: Guard(), count: KeySpace.partitions)
+  private var round: Int = 0
+  private var resets: Int = 0
+  private var reported: Summary = Summary()
+  private var hasMarker: Bool
+  private var nextSkewWarning: Int = 0
+
+  /// The marker file lets this gateway notice a store that was emptied while it was not running.
+  init(client: RedisClient, schema: Schema, stateDirectory: String, report: @escaping @Sendable (StoreEvent) -> Void) {
+    (self.client, self.schema, self.report) = (client, schema, report)
+    marker = stateDirectory + "/redis.held"
+    hasMarker = OpenFile.exists(marker)
+    if hasMarker { schema.board.noteHolding(of: 0, since: 0) }
+  }
+
+  private var now: Int { client.loop.now.uptimeMicroseconds }
+
+  func poll() {
+    round += 1
+    for partition in guards.indices where !guards[partition].isAsking {
+      guards[partition].isAsking = true
+      let known = guards[partition]
+      let isUnmarked = known.holding == nil && schema.board.heldSince(partition) != nil
+      if known.hasUnrecordedLoss || isUnmarked || (round + partition).isMultiple(of: Self.roundsPerCheck) {
+        check(partition)
+      } else {
+        glance(at: partition)
+      }
+    }
+  }
+
+  func noteLoss(on node: RedisNode) {
+    for (partition, primary) in client.topology.primaries.enumerated() where primary === node {
+      guards[partition].hasUnrecordedLoss = true
+      check(partition)
+    }
+  }
+
+  func checkAll(_ request: GuardRequest, completion: @escaping (RedisFailure?) -> Void) {
+    var (left, failure): (Int, RedisFailure?) = (guards.count, nil)
+    for partition in guards.indices {
+      check(partition, request) { outcome in
+        (left, failure) = (left - 1, failure ?? outcome)
+        if left == 0 { completion(failure) }
+      }
+    }
+  }
+
+  /// Also reports what is new since the last time.
+  func summarise() -> Summary {
+    let readyUntil = (guards.map(\.askedAt).min() ?? 0) + ChangeBoard.trustMicroseconds
+    let summary = Summary(
+      floor: guards.map(\.floor).max() ?? 0, lostPartitions: guards.count { $0.holding == "lost" },
+      ready: min(guards.map(\.fencedUntil).max() ?? 0, readyUntil)..<readyUntil, resets: resets)
+    if summary.floor > reported.floor, summary.resets != reported.resets || reported.floor == 0 {
+      let reason = "Redis is new, was flushed, restarted or failed over, a slot moved, or a window was widened"
+      report(.floorRaised(to: summary.floor, reason: reason))
+    }
+    if summary.lostPartitions > 0, reported.lostPartitions == 0 {
+      let advice = "import a backup, or run `sealwick store accept-loss`"
+      report(.warning(name: "store_lost", "Redis held keys and is empty; unknown keys are refused until you " + advice))
+    }
+    if !hasMarker, guards.allSatisfy({ $0.holding != nil }) {
+      hasMarker = true
+      do { try OpenFile.replace(marker, with: Array("1\n".utf8)) } catch { report(.fault("\(error)")) }
+    }
+    reported = summary
+    return summary
+  }
+
+  private func glance(at partition: Int) {
+    client.send(schema.glance(at: partition), to: partition) { [self, now] result in
+      guard case .success(let values) = result else {
+        guards[partition].isAsking = false
+        return
+      }
+      let known = guards[partition]
+      guard let epoch = known.epoch, values.text(0) == epoch, values.integer(1) ?? 0 == known.changes,
+        values.text(2) == known.holding
+      else { return check(partition) }
+      confirm(partition, askedAt: now)
+    }
+  }
+
+  private func check(
+    _ partition: Int, _ asked: GuardRequest = GuardRequest(), completion: @escaping (RedisFailure?) -> Void = { _ in }
+  ) {
+    var request = asked
+    request.isLoss = guards[partition].hasUnrecordedLoss
+    client.send(schema.check(partition, request), to: partition) { [self, now, request] result in
+      switch result {
+      case .success(let values):
+        if request.isLoss { guards[partition].hasUnrecordedLoss = false }
+        learn(values, of: partition)
+        confirm(partition, askedAt: now)
+        completion(nil)
+      case .failure(let failure):
+        guards[partition].isAsking = false
+        completion(failure)
+      }
+    }
+  }
+
+  private func confirm(_ partition: Int, askedAt: Int) {
+    (guards[partition].isAsking, guards[partition].askedAt) = (false, askedAt)
+    schema.board.confirm(partition, askedAt: askedAt)
+  }
+
+  private func learn(_ values: RedisValues, of partition: Int) {
+    var known = guards[partition]
+    let (time, changes, log) = (Instant.now().uptimeMicroseconds, max(values.integer(1) ?? 0, 0), values[2] ?? [])
+    if values.text(0) == known.epoch, (0...log.count / 2).contains(changes - known.changes) {
+      for index in stride(from: log.count - 2 * (changes - known.changes), to: log.count, by: 2) {
+        schema.board.noteChange(bucket: Int(log[index]) << 8 | Int(log[index + 1]), in: partition, at: time)
+      }
+    } else {
+      schema.board.noteReset(of: partition, at: time)
+    }
+    if values.text(0) != known.epoch { resets += 1 }
+    (known.epoch, known.changes, known.holding) = (values.text(0), changes, values.text(3))
+    if let since = values.integer(4) { schema.board.noteHolding(of: partition, since: since) }
+    known.floor = values.integer(5) ?? 0
+    // Redis counts whole seconds, so the floor passes at a tick of the wall clock.
+    let fence = min(values.integer(6) ?? 0, 86400)
+    known.fencedUntil = fence > 0 ? time + (fence * 1000 - client.loop.now.unixMilliseconds % 1000) * 1000 : 0
+    guards[partition] = known
+    warnOfSkew(redisTime: values.integer(7) ?? 0)
+  }
+
+  private func warnOfSkew(redisTime: Int) {
+    let skew = redisTime.saturatingSum(-schema.clock().unixSeconds).magnitude
+    guard skew > Self.tolerableSkewSeconds, now >= nextSkewWarning else { return }
+    nextSkewWarning = now + 60_000_000
+    report(.warning(name: "store_clock_differs", "the clocks of Redis and this gateway are \(skew) s apart"))
+  }
+}

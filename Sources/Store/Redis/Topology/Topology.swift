@@ -1,0 +1,149 @@
+import Dispatch
+import Net
+import Synchronization
+
+/// A server. Its answers count only while it holds a lease, so that a gateway that is cut off together with an old
+/// primary stops using it before the new primary accepts a signature.
+final class RedisNode: Sendable {
+  private struct State {
+    var addresses: [SocketAddress] = []
+    var isResolving = false
+    var problem: RedisFailure?
+  }
+
+  /// How long a confirmation lasts, from when it was asked for.
+  static let leaseSeconds: Int = 3
+
+  let endpoint: RedisSettings.Endpoint
+  let isSentinel: Bool
+  /// Monotonic microseconds.
+  let leasedUntil: Atomic<Int> = Atomic(0)
+  private let state: Mutex<State>
+
+  init(_ endpoint: RedisSettings.Endpoint, isSentinel: Bool) {
+    (self.endpoint, self.isSentinel) = (endpoint, isSentinel)
+    state = Mutex(State(addresses: IPAddress(endpoint.host).map { [.ip($0, port: endpoint.port)] } ?? []))
+  }
+
+  var addresses: [SocketAddress] { state.withLock { $0.addresses } }
+
+  /// Why its last inspection failed.
+  var problem: RedisFailure? {
+    get { state.withLock { $0.problem } }
+    set { state.withLock { $0.problem = newValue } }
+  }
+
+  func isLeased(at now: Instant) -> Bool { now.uptimeMicroseconds < leasedUntil.load(ordering: .relaxed) }
+
+  /// Looks the name up off the loops. A name that fails keeps its last addresses.
+  func resolve(whenChanged: @escaping @Sendable () -> Void) {
+    guard IPAddress(endpoint.host) == nil, !state.withLock({ exchange(&$0.isResolving, with: true) }) else { return }
+    DispatchQueue(label: "sealwick.redis.resolve").async { [self] in
+      let found = try? SocketAddress.resolve(endpoint.host, port: endpoint.port)
+      let hasChanged = state.withLock { state in
+        state.isResolving = false
+        guard let found, Set(found) != Set(state.addresses) else { return false }
+        state.addresses = found
+        return true
+      }
+      if hasChanged { whenChanged() }
+    }
+  }
+}
+
+/// The servers, and which is the primary of each partition. Every loop reads it.
+final class Topology: Sendable {
+  private struct State {
+    var nodes: [RedisSettings.Endpoint: RedisNode] = [:]
+    var primaries: [RedisNode?] = Array(repeating: nil, count: KeySpace.partitions)
+    var tls: TLSClientContext?
+    var problem: RedisFailure = .unavailable("Redis has not answered yet")
+  }
+
+  let settings: RedisSettings
+  /// The servers that the settings name.
+  let seeds: [RedisNode]
+  /// Rises when a client must look at `primaries` and its links again.
+  let version: Atomic<Int> = Atomic(0)
+  private let state: Mutex<State> = Mutex(State())
+
+  init(_ settings: RedisSettings) {
+    self.settings = settings
+    let areSentinels = if case .sentinel = settings.mode { true } else { false }
+    seeds = settings.endpoints.map { RedisNode($0, isSentinel: areSentinels) }
+    state.withLock { for seed in seeds { $0.nodes[seed.endpoint] = seed } }
+  }
+
+  var tls: TLSClientContext? {
+    get { state.withLock { $0.tls } }
+    set { state.withLock { $0.tls = newValue } }
+  }
+
+  /// Why a partition has no primary with a lease, as far as discovery knows.
+  var problem: RedisFailure {
+    get { state.withLock { $0.problem } }
+    set { state.withLock { $0.problem = newValue } }
+  }
+
+  var primaries: [RedisNode?] {
+    get { state.withLock { $0.primaries } }
+    set {
+      let old = state.withLock { exchange(&$0.primaries, with: newValue) }
+      if !old.elementsEqual(newValue, by: ===) { version.add(1, ordering: .releasing) }
+    }
+  }
+
+  var distinctPrimaries: [RedisNode] {
+    var seen: Set<RedisSettings.Endpoint> = []
+    return primaries.compactMap(\.self).filter { seen.insert($0.endpoint).inserted }
+  }
+
+  var nodes: [RedisNode] { state.withLock { Array($0.nodes.values) } }
+
+  func knows(_ node: RedisNode) -> Bool { state.withLock { $0.nodes[node.endpoint] === node } }
+
+  func node(at endpoint: RedisSettings.Endpoint) -> RedisNode {
+    if let known = state.withLock({ $0.nodes[endpoint] }) { return known }
+    let node = RedisNode(endpoint, isSentinel: false)
+    state.withLock { $0.nodes[endpoint] = node }
+    resolve(node)
+    return node
+  }
+
+  /// The known server that an error such as `MOVED 3999 10.0.0.7:6379` names.
+  func node(redirectedTo error: String, by origin: RedisNode) -> RedisNode? {
+    guard let target = error.split(separator: " ").last,
+      let endpoint = RedisSettings.Endpoint(announced: target, by: origin.endpoint)
+    else { return nil }
+    return nodes.first { node in
+      node.endpoint == endpoint
+        || IPAddress(endpoint.host).map { node.addresses.contains(.ip($0, port: endpoint.port)) } == true
+    }
+  }
+
+  func move(_ partition: Int, to node: RedisNode) {
+    let old = state.withLock { exchange(&$0.primaries[partition], with: node) }
+    if old !== node { version.add(1, ordering: .releasing) }
+  }
+
+  func forgetNodes(except kept: Set<RedisSettings.Endpoint>) {
+    let didForget = state.withLock { state in
+      let count = state.nodes.count
+      state.nodes = state.nodes.filter { kept.contains($0.key) || settings.endpoints.contains($0.key) }
+      return state.nodes.count != count
+    }
+    if didForget { version.add(1, ordering: .releasing) }
+  }
+
+  func resolve(_ node: RedisNode) { node.resolve { self.version.add(1, ordering: .releasing) } }
+}
+
+extension RedisSettings.Endpoint {
+  /// From `host:port` as a cluster writes it: without brackets, and without a host where that is the speaker's own.
+  init?(announced text: Substring, by speaker: RedisSettings.Endpoint) {
+    guard let colon = text.lastIndex(of: ":"), let port = UInt16(text[colon...].dropFirst()), port != 0 else {
+      return nil
+    }
+    self.init(host: colon == text.startIndex ? speaker.host : String(text[..<colon]), port: port)
+  }
+}

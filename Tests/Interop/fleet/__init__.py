@@ -1,0 +1,1 @@
+"""Several gateways on real Redis and Valkey servers."""
