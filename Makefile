@@ -2,8 +2,11 @@ SWIFT_FLAGS := -Xswiftc -warnings-as-errors
 RELEASE_FLAGS := --static-swift-stdlib --experimental-lto-mode full -Xswiftc -use-ld=lld
 PYTHON := .deps/python/bin/python
 SWIFT_FILES := Package.swift Sources Tests
+PREFIX ?= /usr/local
+PACKAGING := PYTHONPATH=deploy python3 -B -m packager
 
 .PHONY: build run test soak lint format libraries test-tools bench bench-tools
+.PHONY: install uninstall package
 
 build: libraries
 	swift build -c release --product sealwick $(RELEASE_FLAGS) $(SWIFT_FLAGS)
@@ -23,13 +26,25 @@ soak: $(if $(SEALWICK_BIN),libraries,build) test-tools
 bench: $(if $(SEALWICK_BIN),libraries,build) test-tools bench-tools
 	@PYTHONPATH=Tests/Benchmarks:Tests/Interop $(PYTHON) -m bench $(BENCH)
 
+# Under sudo nothing is built, so that .build stays yours. SEALWICK_BIN names a binary to use instead of building one.
+install: $(if $(SEALWICK_BIN)$(SUDO_USER),,build)
+	@deploy/bootstrap/package-tools.sh
+	@$(PACKAGING) install --prefix "$(PREFIX)" --destdir "$(DESTDIR)"
+
+uninstall:
+	@$(PACKAGING) uninstall --prefix "$(PREFIX)" --destdir "$(DESTDIR)"
+
+package: $(if $(SEALWICK_BIN),,build)
+	@deploy/bootstrap/package-tools.sh
+	@$(PACKAGING) package --output "$(or $(OUTPUT),.build/packages)"
+
 # No build here compiles the Apple adapters, so their syntax is checked by itself.
 lint: test-tools
 	swiftc -frontend -parse -swift-version 6 -target arm64-apple-ios16.0 Sources/SealwickClient/Apple/*.swift
 	swift format lint --strict --parallel --recursive $(SWIFT_FILES)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
-	.deps/tools/bin/shellcheck .ci/run $$(find deploy Tests -name '*.sh')
+	.deps/tools/bin/shellcheck .ci/run deploy/packager/debian/p* $$(find deploy Tests -name '*.sh')
 
 format: test-tools
 	swift format --in-place --parallel --recursive $(SWIFT_FILES)

@@ -13,21 +13,47 @@ fail() {
 have() { command -v "$1" >/dev/null 2>&1; }
 
 as_root() {
-  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+  if [ "$(id -u)" = 0 ]; then
+    "$@"
+  else
+    have sudo || fail "there is no sudo; run this as root, then run make again: $*"
+    sudo "$@"
+  fi
 }
 
 apt_install() {
-  have apt-get || fail "install these with your package manager, then run make again: $*"
-  dpkg-query -W -f '${Status}\n' "$@" 2>&1 | grep -qv '^install ok installed$' || return 0
-  say "installing $*"
-  as_root apt-get update -qq
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+  if ! have apt-get; then
+    say "if a later step fails, install your system's equivalents of these Debian packages: $*"
+    return 0
+  fi
+  missing=
+  for package; do
+    dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q ' ok installed$' || missing="$missing $package"
+  done
+  [ -n "$missing" ] || return 0
+  say "installing$missing"
+  # One unreachable repository need not matter; if it does, the next command says so.
+  as_root apt-get update -qq || true
+  # shellcheck disable=SC2086
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
+  for package in $missing; do disable_services "$package"; done
 }
+
+# Debian starts a server as it installs it, and again at each boot. Only its program is wanted here.
+disable_services() {
+  [ -d /run/systemd/system ] || return 0
+  for unit in $(dpkg-query -L "$1" | sed -n 's|.*/systemd/system/\([^/@]*\.service\)$|\1|p'); do
+    as_root systemctl disable --quiet --now "$unit"
+  done
+}
+
+need_python() { have python3 || apt_install python3; }
 
 # make_venv DIR
 make_venv() {
-  [ -x "$1/bin/pip" ] && return 0
-  python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv
+  "$1/bin/pip" --version >/dev/null 2>&1 && return 0
+  need_python
+  python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
   python3 -m venv "$1"
 }
 
@@ -43,7 +69,7 @@ conda_install() {
   else
     make_venv "$deps/rattler"
     "$deps/rattler/bin/pip" install -q py-rattler
-    "$deps/rattler/bin/python" "$root/deploy/bootstrap/conda_install.py" "$prefix" "$@"
+    "$deps/rattler/bin/python" "$root/deploy/bootstrap/conda_install.py" "$deps/rattler/cache" "$prefix" "$@"
   fi
   echo "$*" >"$prefix/.specs"
 }

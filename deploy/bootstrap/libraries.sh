@@ -11,6 +11,10 @@ system_openssl_is_new_enough() {
   dpkg --compare-versions "$version" ge 3.5
 }
 
+have swift || fail "swift is not on PATH; install Swift 6.2 or later from https://www.swift.org/install/"
+# Swift brings its own clang and lld, but links against the system's start files and C++ library.
+[ -f "$(cc -print-file-name=libstdc++.so 2>/dev/null)" ] || apt_install g++
+
 if [ ! -d "$deps/libraries" ] && system_openssl_is_new_enough; then
   apt_install libssl-dev libnghttp2-dev libhiredis-dev libyaml-dev libsqlite3-dev
 else

@@ -24,7 +24,7 @@ enum Help {
     (option.short.map { "-\($0), " } ?? "    ") + "--" + option.name + (option.value.map { " " + $0 } ?? "")
   }
 
-  private static func explanation(of option: Option) -> String {
+  static func explanation(of option: Option) -> String {
     option.summary + (option.defaultValue.map { " (default: \($0))" } ?? "")
       + (option.isRepeatable ? " (repeatable)" : "")
   }

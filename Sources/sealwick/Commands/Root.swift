@@ -22,5 +22,7 @@ extension Command {
       .pins,
       .store,
       .attest,
+      .completions,
+      .man,
     ])
 }
