@@ -44,6 +44,7 @@ var targets: [Target] = [
     tests("sealwick"),
     tests("SealwickWire"),
     tests("SealwickCrypto"),
+    tests("SealwickClient", ["Checks", "sealwick"]),
     tests("Checks"),
     tests("HTTP"),
     tests("Net"),

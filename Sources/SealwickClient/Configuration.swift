@@ -36,7 +36,8 @@ extension GatewayClient {
     public var pins: [String: [String]] = [:]
     /// The public keys, in PEM, that may sign the gateway's list of pins and seal keys: P-256 or ML-DSA-65.
     public var listSigningKeys: [String] = []
-    /// The raw X-Wing public keys that ship in the app, by ID. They apply while no signed list names any.
+    /// The raw X-Wing public keys that ship in the app, by ID. The client seals to the first key of the signed list, or
+    /// without one to the key here whose ID sorts last.
     public var sealKeys: [String: Data] = [:]
 
     /// The OAuth 2.0 endpoint that exchanges codes and refresh tokens. It needs `clientID`.
@@ -67,8 +68,8 @@ extension GatewayClient {
 }
 
 extension GatewayClient.Configuration {
-  /// Gives the gateway's origin if every setting can be honoured on this platform.
-  func validate(on platform: Platform) throws -> Origin {
+  /// Throws unless every setting can be honoured on this platform.
+  func validate(on platform: Platform) throws {
     func require(_ condition: Bool, _ message: String) throws {
       if !condition { throw SealwickError(.invalidConfiguration, message) }
     }
@@ -99,6 +100,5 @@ extension GatewayClient.Configuration {
       sealedPaths.isEmpty || !sealKeys.isEmpty || !listSigningKeys.isEmpty,
       "sealedPaths needs sealKeys or listSigningKeys.")
     try require(sealKeys.values.allSatisfy { $0.count == 1216 }, "A seal key is a raw X-Wing key of 1,216 bytes.")
-    return origin
   }
 }

@@ -20,7 +20,9 @@ public final class GatewayClient: Sendable {
 
   /// Checks the configuration, and touches neither the network nor the Keychain.
   public convenience init(_ configuration: Configuration) throws {
-    try self.init(configuration, platform: Platform(for: configuration))
+    let platform = Platform(for: configuration)
+    try configuration.validate(on: platform)
+    try self.init(configuration, platform: platform)
   }
 
   init(_ configuration: Configuration, platform: Platform) throws {

@@ -36,10 +36,7 @@ extension Device {
       json["app_attest"] = ["key_id": keyID, "attestation": attestation.base64EncodedString()]
     }
     let request = try Outgoing("POST", endpoint: "devices", at: courier.origin, json: json)
-    let signing = Signing(
-      credential: { _ in Credential(keyID: key.id, secret: .device(key)) },
-      // The key is unknown by design, so only its loss matters here.
-      discard: { _, fault in if fault == .lost { throw fault } })
+    let signing = Signing(credential: { _ in Credential(keyID: key.id, secret: .device(key)) })
     let answer: JSON
     do {
       answer = try await courier.call(request, as: Caller(signing: signing, bearer: bearer))

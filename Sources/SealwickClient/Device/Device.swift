@@ -101,7 +101,7 @@ actor Device {
   private func obtainIssuedKey(bearer: Bearer?) async throws {
     if let key = try record().issued, courier.clock.now < key.renewAt { return }
     // A replaced key can obtain nothing.
-    try await settleRotation(bearer: bearer)
+    try? await settleRotation(bearer: bearer)
     let answer = try await courier.call(keysRequest(["alg": "hmac-sha256"]), as: keysCaller(bearer: bearer))
     guard let id = answer["key_id"]?.text, let secret = answer["secret"]?.base64, secret.count >= 32,
       let expiresAt = answer["expires_at"]?.seconds.map({ Int($0) })
@@ -117,42 +117,53 @@ actor Device {
     _ = try await enrolledCredential(bearer: bearer)
     if try record().successor == nil {
       let key = try await DeviceKey(for: courier.configuration, on: courier.platform)
-      try change { record in record.successor = record.deviceID.map { DeviceRecord.Successor(key: key, deviceID: $0) } }
+      try change { $0.successor = key }
     }
     try await settleRotation(bearer: bearer)
   }
 
   /// The gateway lets the old key repeat a rotation for a day. After that, `key_expired` shows that it took place.
   private func settleRotation(bearer: Bearer?) async throws {
-    guard let next = try record().successor else { return }
+    guard try record().successor != nil else { return }
+    _ = try await enrolledCredential(bearer: bearer)
+    guard let next = try record().successor, let deviceID = try record().deviceID else { return }
     do {
-      let proof = try await next.key.sign(
-        Array("sealwick-key-v1\n\(next.deviceID)\n\(next.key.id)".utf8), with: courier.platform.keys)
+      let proof = try await next.sign(
+        Array("sealwick-key-v1\n\(deviceID)\n\(next.id)".utf8), with: courier.platform.keys)
       let json = [
-        "alg": next.key.algorithm, "public_key": next.key.publicKey.base64EncodedString(),
-        "proof": Base64.encode(proof),
+        "alg": next.algorithm, "public_key": next.publicKey.base64EncodedString(), "proof": Base64.encode(proof),
       ]
       _ = try await courier.call(keysRequest(json), as: keysCaller(bearer: bearer))
-      try change { if $0.successor?.key.id == next.key.id { $0.completeRotation() } }
+      try change { record in
+        // Recovery may have enrolled another key on the way, which the gateway has now replaced with this one.
+        record.successor = next
+        record.completeRotation()
+      }
     } catch KeyFault.lost {
       try change { $0.successor = nil }
       throw SealwickError(.keyUnavailable, "The system cannot use the new key.")
     } catch {
-      // Recovery may have settled it on the way, or made a new device.
-      if try record().successor != nil { throw error }
+      if try record().key?.id == next.id { return }
+      // These say that the rotation has not taken place, and never will.
+      if ["bad_request", "key_not_allowed"].contains((error as? SealwickError)?.code) {
+        try change { $0.successor = nil }
+      }
+      throw error
     }
   }
 
   private func revoke() async throws {
     let record = try record()
     // Only the current key may revoke, and after a lost answer that may be either of these.
-    for key in [record.successor?.key, record.key].compactMap({ $0 }) {
+    for key in [record.successor, record.key].compactMap({ $0 }) {
       let signing = Signing(credential: { _ in Credential(keyID: key.id, secret: .device(key)) })
       do {
         _ = try await courier.call(
           Outgoing("DELETE", endpoint: "devices/self", at: courier.origin), as: Caller(signing: signing))
         break
       } catch let error as SealwickError where ["key_revoked", "key_unknown", "key_expired"].contains(error.code) {
+        continue
+      } catch KeyFault.lost {
         continue
       }
     }

@@ -31,13 +31,8 @@ struct DeviceRecord: Record {
   var application: Application?
   var budget: AttestBudget = AttestBudget()
   /// The new key of a rotation that the gateway has not confirmed.
-  var successor: Successor?
+  var successor: DeviceKey?
   var issued: IssuedKey?
-
-  struct Successor: Codable, Sendable {
-    let key: DeviceKey
-    let deviceID: String
-  }
 
   var credential: Credential? {
     guard deviceID != nil, let key else { return nil }
@@ -61,14 +56,14 @@ struct DeviceRecord: Record {
     } else if key?.id == failed.keyID, enrolments == failed.enrolment {
       switch fault {
       case .expired where successor != nil: completeRotation()
-      case .unknown, .attestKeyLost: (deviceID, attestKeyID, issued, successor) = (nil, nil, nil, nil)
+      case .unknown, .attestKeyLost: (deviceID, attestKeyID, issued) = (nil, nil, nil)
       case .expired, .lost: forgetDevice()
       }
     }
   }
 
-  /// The HMAC key ends with the key that obtained it.
-  mutating func completeRotation() { (key, successor, issued) = (successor?.key, nil, nil) }
+  /// The HMAC key ends with the key that obtained it, and an attestation names the key that it was made for.
+  mutating func completeRotation() { (key, successor, issued, application) = (successor, nil, nil, nil) }
 
   mutating func forgetDevice() { self = DeviceRecord(installation: installation, budget: budget) }
 }

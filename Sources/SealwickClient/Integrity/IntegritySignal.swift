@@ -1,3 +1,5 @@
+import SealwickWire
+
 /// A sign that the device or the app has been tampered with. An attacker can hide each of them, so finding none proves
 /// nothing.
 public struct IntegritySignal: Hashable, Sendable {
@@ -41,7 +43,7 @@ enum IntegrityRules {
       frida = frida ?? fridaPorts.first(where: probe.isListening).map { "port \($0) is open" }
     }
     let debugger = probe.isTraced ? "a debugger is attached" : nil
-    return [("jailbreak_detected", jailbreak), ("frida_detected", frida), ("debugger_detected", debugger)]
-      .compactMap { type, reason in reason.map { IntegritySignal(type: type, reason: $0) } }
+    return [(ReportType.jailbreakDetected, jailbreak), (.fridaDetected, frida), (.debuggerDetected, debugger)]
+      .compactMap { type, reason in reason.map { IntegritySignal(type: type.rawValue, reason: $0) } }
   }
 }

@@ -88,7 +88,7 @@ final class ListUpdater: Sendable {
     } catch {
       guard store.isPinning, store.validList == nil, let problem = error as? PinList.Problem else { return }
       let reason = "the list was refused: \(problem)"
-      report(Report(type: "fallback_pins_used", severity: "medium", host: origin.name, reason: reason))
+      report(Report(type: ReportType.fallbackPinsUsed.rawValue, severity: "medium", host: origin.name, reason: reason))
     }
   }
 }

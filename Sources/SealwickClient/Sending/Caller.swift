@@ -31,7 +31,7 @@ enum KeyFault: Error, Hashable {
 
 struct Signing: Sendable {
   let credential: @Sendable (Outgoing) async throws -> Credential
-  /// Makes the next `credential` differ. Nil where there is no other to try.
+  /// Makes the next `credential` differ. Without it, a `KeyFault` of the system's is thrown as it is.
   var discard: (@Sendable (Credential, KeyFault) async throws -> Void)?
 }
 

@@ -28,7 +28,8 @@ extension Courier {
         return attempt
       } catch let fault as KeyFault {
         let recovery: Recovery = fault == .lost ? .replaceKey : .replaceAttestKey
-        guard let discard = signing.discard, !used.contains(recovery) else {
+        guard let discard = signing.discard else { throw fault }
+        guard !used.contains(recovery) else {
           throw SealwickError(fault == .lost ? .keyUnavailable : .attestationFailed, "The system cannot use the key.")
         }
         try await discard(credential, fault)

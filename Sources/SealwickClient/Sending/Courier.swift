@@ -19,7 +19,8 @@ struct Courier: Sendable {
   init(configuration: GatewayClient.Configuration, platform: Platform) throws {
     self.configuration = configuration
     self.platform = platform
-    origin = try configuration.validate(on: platform)
+    guard let origin = Origin(configuration.gateway) else { throw URLError(.badURL) }
+    self.origin = origin
     clock = ServerClock(source: platform.time)
     let store = try PinStore(configuration: configuration, platform: platform, clock: clock)
     let lists = ListUpdater(store: store, origin: origin, clock: clock, time: platform.time)
@@ -33,7 +34,7 @@ struct Courier: Sendable {
       case .matches: return (.useCredential, trust.credential)
       case .unpinned: return (.performDefaultHandling, nil)
       case .refused(let reason):
-        lists.report(Report(type: "pinning_failure", severity: "critical", host: host, reason: reason))
+        lists.report(Report(type: ReportType.pinningFailure.rawValue, severity: "critical", host: host, reason: reason))
         return (.cancelAuthenticationChallenge, nil)
       }
     }

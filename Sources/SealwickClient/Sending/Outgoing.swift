@@ -1,4 +1,5 @@
 import Foundation
+import SealwickWire
 
 #if canImport(FoundationNetworking)
   import FoundationNetworking
@@ -68,6 +69,7 @@ struct Outgoing: Sendable {
 
   var target: String { path + (query.map { "?" + $0 } ?? "") }
   var hasSafeMethod: Bool { ["GET", "HEAD", "OPTIONS"].contains(method) }
+  var usesCookies: Bool { options.httpShouldHandleCookies }
   var isRepeatable: Bool { isDeclaredSafe || hasSafeMethod }
 
   func urlRequest() throws -> URLRequest {
@@ -90,12 +92,23 @@ struct Outgoing: Sendable {
 
   /// Reads paths as forgivingly as the gateway does, so that no spelling of a sealed path goes out unsealed.
   func isUnder(_ prefixes: [String]) -> Bool {
-    func segments(_ path: String) -> [Substring] {
-      (path.removingPercentEncoding ?? path).lowercased().split { $0 == "/" || $0 == "\\" }.map {
-        $0.prefix { $0 != ";" }
+    func reading(_ path: String) -> [UInt8] {
+      var bytes: [UInt8] = []
+      var rest = Array(path.utf8)[...]
+      while var byte = rest.popFirst() {
+        let digits = rest.prefix(2).compactMap(\.hexDigitValue)
+        if byte == UInt8(ascii: "%"), digits.count == 2 {
+          (byte, rest) = (digits[0] << 4 | digits[1], rest.dropFirst(2))
+        }
+        bytes.append(byte.asciiLowercased)
       }
+      let segments = bytes.split(whereSeparator: "/\\".utf8.contains).map { $0.prefix { $0 != UInt8(ascii: ";") } }
+      return segments.filter { !$0.isEmpty }.flatMap { [UInt8(ascii: "/")] + $0 }
     }
-    return prefixes.contains { segments(path).starts(with: segments($0)) }
+    let path = reading(path)
+    return prefixes.map(reading).contains { prefix in
+      path.starts(with: prefix) && path.dropFirst(prefix.count).prefix(1).allSatisfy("/.".utf8.contains)
+    }
   }
 
   mutating func attach(file: URL, cryptography: any Cryptography) async throws {

@@ -16,9 +16,11 @@ final class Transfer: Sendable {
 
   func answer() async throws -> Answer {
     try await withCheckedThrowingContinuation { waiter in
-      state.update { state in
-        if let outcome = state.outcome { waiter.resume(with: outcome) } else { state.waiter = waiter }
+      let outcome = state.update { state in
+        if state.outcome == nil { state.waiter = waiter }
+        return state.outcome
       }
+      if let outcome { waiter.resume(with: outcome) }
     }
   }
 
@@ -75,20 +77,21 @@ final class TransferDelegate: NSObject, URLSessionDataDelegate, Sendable {
     completionHandler(nil)
   }
 
-  /// Only a resend needs a new stream.
-  func urlSession(
-    _ session: URLSession, task: URLSessionTask,
-    needNewBodyStream completionHandler: @escaping @Sendable (InputStream?) -> Void
-  ) {
-    completionHandler(nil)
-  }
-
   /// Server-trust challenges come here too, because the delegate has no method for the session's challenges.
   func urlSession(
     _ session: URLSession, task: URLSessionTask, didReceive challenge: URLAuthenticationChallenge,
     completionHandler: @escaping @Sendable (URLSession.AuthChallengeDisposition, URLCredential?) -> Void
   ) {
     let (disposition, credential) = judge(challenge)
+    #if canImport(FoundationNetworking)
+      // Swift 6.3's URLSession never ends a task whose 401 asks for a password that it does not have.
+      if disposition == .performDefaultHandling, let response = challenge.failureResponse as? HTTPURLResponse {
+        if let transfer = end(task) {
+          transfer.finish(.success(Answer(body: transfer.body.current, response: response)))
+        }
+        return completionHandler(.cancelAuthenticationChallenge, nil)
+      }
+    #endif
     if disposition == .cancelAuthenticationChallenge {
       end(task)?.finish(.failure(PinMismatch(host: challenge.protectionSpace.host)))
     }

@@ -22,18 +22,13 @@ final class Transport: Sendable {
 
   private let session: URLSession
   private let delegate: TransferDelegate
-  private let responseLimit: Int
   private let judge: Judge
 
   /// Without a judge, the system alone validates servers.
   init(responseLimit: Int, judge: Judge? = nil) {
-    let configuration = URLSessionConfiguration.ephemeral
-    configuration.urlCache = nil
-    configuration.urlCredentialStorage = nil
-    self.responseLimit = responseLimit
     self.judge = judge ?? { _ in (.performDefaultHandling, nil) }
     delegate = TransferDelegate(responseLimit: responseLimit, judge: self.judge)
-    session = URLSession(configuration: configuration, delegate: delegate, delegateQueue: nil)
+    session = URLSession(configuration: Self.newConfiguration(), delegate: delegate, delegateQueue: nil)
   }
 
   deinit { session.finishTasksAndInvalidate() }
@@ -44,10 +39,13 @@ final class Transport: Sendable {
 
   func send(_ request: Outgoing) async throws -> Answer {
     #if canImport(FoundationNetworking)
-      // When a reused connection dies before the answer, libcurl sends the request again unless it would have to
-      // rewind a body, which the delegate refuses. It never does so on a new connection.
-      if !request.isRepeatable, request.isBodiless {
-        let single = URLSession(configuration: session.configuration, delegate: delegate, delegateQueue: nil)
+      // When a reused connection dies before the answer, libcurl sends the request again. It does so whatever the
+      // method, and URLSession then leaves the body out and waits. On a new connection neither happens.
+      // URLSession also ignores httpShouldHandleCookies here.
+      if !request.isRepeatable || request.body != nil || !request.usesCookies {
+        let configuration = Self.newConfiguration()
+        configuration.httpCookieStorage = request.usesCookies ? session.configuration.httpCookieStorage : nil
+        let single = URLSession(configuration: configuration, delegate: delegate, delegateQueue: nil)
         defer { single.finishTasksAndInvalidate() }
         return try await send(request, in: single)
       }
@@ -67,6 +65,13 @@ final class Transport: Sendable {
     URLCache.shared.removeAllCachedResponses()
   }
 
+  private static func newConfiguration() -> URLSessionConfiguration {
+    let configuration = URLSessionConfiguration.ephemeral
+    configuration.urlCache = nil
+    configuration.urlCredentialStorage = nil
+    return configuration
+  }
+
   private func send(_ request: Outgoing, in session: URLSession) async throws -> Answer {
     try Task.checkCancellation()
     let task: URLSessionTask
@@ -81,17 +86,8 @@ final class Transport: Sendable {
       try await transfer.answer()
     } onCancel: {
       transfer.finish(.failure(CancellationError()))
-      task.cancel()
-    }
-  }
-}
-
-extension Outgoing {
-  fileprivate var isBodiless: Bool {
-    switch body {
-    case nil: true
-    case .data(let data): data.isEmpty
-    case .file(let file, _): (try? file.resourceValues(forKeys: [.fileSizeKey]).fileSize) ?? 0 == 0
+      // On Linux, cancel waits for the session's queue, which must not happen under the lock that this handler holds.
+      DispatchQueue.global().async { task.cancel() }
     }
   }
 }

@@ -28,12 +28,10 @@ actor TokenKeeper {
     let first = Locked<String?>(nil)
     return Bearer(
       header: {
+        if first.current == nil, let login = try await self.current()?.login { first.update { $0 = login } }
         let tokens = try await self.fresh()
-        try first.update { login in
-          guard login == nil || login == tokens?.login else {
-            throw SealwickError(.loginRequired, "The user logged out while the request was under way.")
-          }
-          login = tokens?.login
+        if let login = first.current, login != tokens?.login {
+          throw SealwickError(.loginRequired, "The user logged out while the request was under way.")
         }
         return tokens?.header
       }, renew: { try await self.renew($0) })

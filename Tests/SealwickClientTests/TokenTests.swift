@@ -1,0 +1,202 @@
+import Foundation
+import SealwickCrypto
+import SealwickWire
+import Testing
+
+@testable import SealwickClient
+
+#if canImport(FoundationNetworking)
+  import FoundationNetworking
+#endif
+
+/// An OAuth issuer that rotates refresh tokens, and refuses any but the newest.
+private final class Issuer: Sendable {
+  private static let secret: [UInt8] = SecureRandom.bytes(32)
+
+  let server: StubServer
+  private let time: TestTime
+  private let serial: Locked<Int> = Locked(0)
+
+  init(time: TestTime) throws {
+    self.time = time
+    server = try StubServer()
+    server.handler.update { $0 = answer }
+  }
+
+  static func run(_ settings: String = "", _ test: (Rig, Issuer) async throws -> Void) async throws {
+    let tokens = "tokens: {issuer: issuer, audience: api, jwks: jwks.json, bind: true}\n"
+    try await Rig.run(tokens + settings, routes: ["path: /me, token: enforce"], movesClock: true) {
+      try $0.write(#"{"keys":[{"kty":"oct","k":"\#(Base64.encode(secret, .url))"}]}"#, to: "jwks.json")
+    } _: { rig in
+      let issuer = try Issuer(time: rig.time)
+      defer { issuer.server.stop() }
+      try await test(rig, issuer)
+    }
+  }
+
+  func token(lifetime: Int = 600) -> String {
+    let claims = #"{"iss":"issuer","aud":"api","sub":"ann","exp":\#(time.now + lifetime),"jti":"\#(UUID())"}"#
+    let text = [#"{"alg":"HS256"}"#, claims].map { Base64.encode(Array($0.utf8), .url) }.joined(separator: ".")
+    return text + "." + Base64.encode(text.withBytes { HMACKey(secret: Self.secret).mac($0).array }, .url)
+  }
+
+  func configure(_ configuration: inout GatewayClient.Configuration) {
+    configuration.tokenEndpoint = server.url.appending(path: "token")
+    configuration.revocationEndpoint = server.url.appending(path: "revoke")
+    configuration.clientID = "app"
+  }
+
+  func answer(_ request: StubServer.Request) -> Data {
+    guard request.target == "/token" else { return StubServer.reply(200) }
+    return serial.update { serial in
+      guard request.form["code"] != nil || request.form["refresh_token"] == "r+&\(serial)" else {
+        return StubServer.reply(400, [:], #"{"error":"invalid_grant"}"#)
+      }
+      serial += 1
+      return StubServer.reply(
+        200, [:], #"{"access_token":"\#(token())","refresh_token":"r+&\#(serial)","expires_in":600}"#)
+    }
+  }
+}
+
+extension AgainstGateway {
+  @Suite struct TokenTests {
+    @Test func requestsThatFailTogetherShareOneRefresh() async throws {
+      try await Issuer.run { rig, issuer in
+        let client = try rig.client(issuer.configure)
+        try await client.logIn(accessToken: issuer.token(lifetime: -100), refreshToken: "r+&0", expiresIn: 600)
+        try await together(50) { _ in try await client.passes("POST", "/me") }
+        #expect(issuer.server.requests.count == 1 && rig.relay.count(of: "/me") > 50)
+        #expect(rig.upstream.requests.count == 50 && rig.seen("sealwick-user") == "ann")
+        #expect(issuer.server.requests[0].headers["signature"] == nil)
+      }
+    }
+
+    @Test func tokensAreRefreshedAheadOfExpiryAndRotated() async throws {
+      try await Issuer.run { rig, issuer in
+        try await rig.client(issuer.configure).logIn(accessToken: issuer.token(), refreshToken: "r+&0")
+        for (seconds, refreshes) in [(0, 0), (560, 1), (100, 1), (5000, 2)] {
+          try rig.advance(seconds)
+          try await rig.client(issuer.configure).passes("POST", "/me")
+          #expect(issuer.server.requests.count == refreshes)
+        }
+        #expect(rig.relay.count(of: "/me") == 4)
+      }
+    }
+
+    @Test func onlyTheIssuersVerdictLogsOut() async throws {
+      try await Issuer.run { rig, issuer in
+        let client = try rig.client(issuer.configure)
+        try await client.logIn(accessToken: issuer.token(), refreshToken: "stolen")
+        issuer.server.handler.update { $0 = { _ in StubServer.reply(503) } }
+        try rig.advance(560)
+        for _ in 0..<3 { try await client.passes("POST", "/me") }
+        #expect(issuer.server.requests.count == 1)
+        try rig.advance(200)
+        await expectFailure(.tokenServiceFailed) { try await client.passes("POST", "/me") }
+        issuer.server.handler.update { $0 = { _ in nil } }
+        await #expect(throws: URLError.self) { try await client.passes("POST", "/me") }
+        #expect(try await client.isLoggedIn && issuer.server.requests.count == 3)
+
+        issuer.server.handler.update { $0 = issuer.answer }
+        await expectFailure(.loginRequired, "invalid_grant") { try await client.passes("POST", "/me") }
+        #expect(try await !client.isLoggedIn && rig.keychain.items.current["tokens"] == nil)
+        await expectFailure(.loginRequired, "token_missing") { try await client.passes("POST", "/me") }
+      }
+    }
+
+    @Test func aLoginWithPKCEThroughTheGatewayIsSigned() async throws {
+      try await Issuer.run { rig, issuer in
+        rig.upstream.handler.update { $0 = issuer.answer }
+        let client = try rig.client {
+          ($0.tokenEndpoint, $0.clientID) = (rig.relay.url.appending(path: "token"), "app")
+        }
+        let pkce = PKCE()
+        let state = try #require(pkce.queryItems.first { $0.name == "state" }?.value)
+        for (query, code) in [("code=c&state=x", nil), ("code=c", nil), ("error=no&state=\(state)", "no")] {
+          await expectFailure(.loginRequired, code) {
+            try await client.logIn(callback: URL(string: "app:/in?\(query)")!, redirectURI: "app:/in", pkce: pkce)
+          }
+        }
+        try await client.logIn(
+          callback: URL(string: "app:/in?code=c&state=\(state)")!, redirectURI: "app:/in", pkce: pkce)
+        #expect(rig.upstream.requests.map { $0.form["code_verifier"] } == [pkce.verifier])
+
+        // The refresh needs an enrolment, which must not wait for the refresh.
+        try await client.removeDevice()
+        try rig.advance(1000)
+        try await client.passes("POST", "/me")
+        #expect(rig.upstream.requests.map(\.target) == ["/token", "/token", "/me"])
+      }
+    }
+
+    @Test func aTokenCanStandInForAppAttest() async throws {
+      try await Issuer.run("enrolment: {unattested: token}") { rig, issuer in
+        rig.platform.attestation = nil
+        let client = try rig.client(issuer.configure)
+        await expectFailure(.loginRequired, "token_missing") { try await client.passes("POST", "/me") }
+        try await client.logIn(accessToken: issuer.token(lifetime: -100), refreshToken: "r+&0", expiresIn: 600)
+        try await client.passes("POST", "/me")
+      }
+    }
+
+    @Test func aLogoutRevokesAndClears() async throws {
+      try await Issuer.run { rig, issuer in
+        rig.upstream.handler.update { $0 = { _ in StubServer.reply(200, ["Set-Cookie": "session=1"]) } }
+        let (client, token) = (try rig.client(issuer.configure), issuer.token())
+        try await client.logIn(accessToken: token, refreshToken: "r+&0")
+        try await client.passes("POST", "/me")
+        try await client.passes("POST", "/me", nil)
+        #expect(rig.seen("cookie") == "session=1")
+        try await client.logOut()
+        #expect(issuer.server.requests.map { $0.form["token"] } == ["r+&0"])
+        try await client.passes()
+        #expect(rig.seen("cookie") == nil && rig.seen("authorization") == nil)
+        var request = client.request("GET", "/me")
+        request.setValue("Bearer \(token)", forHTTPHeaderField: "Authorization")
+        await expectFailure(.refused, "token_revoked") { try await client.data(for: request) }
+
+        try await client.logIn(accessToken: issuer.token(), refreshToken: "r+&0")
+        rig.gateway.kill()
+        await #expect(throws: URLError.self) { try await client.logOut() }
+        #expect(try await !rig.client().isLoggedIn && issuer.server.requests.count == 2)
+      }
+    }
+
+    @Test func aRefreshThatEndsAfterALogoutLogsNobodyIn() async throws {
+      try await Issuer.run { rig, issuer in
+        let (client, gate) = (try rig.client(issuer.configure), DispatchSemaphore(value: 0))
+        issuer.server.handler.update {
+          $0 = { request in
+            if request.target == "/token" { gate.wait() }
+            return issuer.answer(request)
+          }
+        }
+        try await client.logIn(accessToken: issuer.token(lifetime: -100), refreshToken: "r+&0")
+        let call = Task { try await client.passes("POST", "/me") }
+        try await eventually("the refresh") { issuer.server.count(of: "/token") == 1 }
+        try await client.logOut()
+        // Nor is the waiting request sent in the next user's name.
+        try await client.logIn(accessToken: issuer.token())
+        gate.signal()
+        await expectFailure(.loginRequired) { try await call.value }
+        #expect(issuer.server.requests.compactMap { $0.form["token"] } == ["r+&0", "r+&1"])
+        #expect(rig.upstream.requests.isEmpty)
+      }
+    }
+
+    @Test func anUpstreamsOwn401RefreshesButRepeatsOnlyWhatIsSafe() async throws {
+      try await Issuer.run { rig, issuer in
+        let client = try rig.client(issuer.configure)
+        try await client.logIn(accessToken: issuer.token(), refreshToken: "r+&0")
+        rig.upstream.handler.update {
+          $0 = { _ in StubServer.reply(401, ["WWW-Authenticate": #"Bearer error="invalid_token""#]) }
+        }
+        for method in ["POST", "GET"] {
+          #expect(try await client.data(for: client.request(method, "/me")).1.statusCode == 401)
+        }
+        #expect(rig.upstream.requests.map(\.method) == ["POST", "GET", "GET"] && issuer.server.requests.count == 2)
+      }
+    }
+  }
+}
