@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from harness import Key, Request, curl, eventually, free_port, sign
+from fleet.servers import Server
+from harness import App, Key, Request, b64, curl, eventually, free_port, sign
 
 BARS = "[...element.getAttribute('d').matchAll(/M(\\d+)/g)].map(match => (match[1] - 2) / 4)"
 COLOURS = """[getComputedStyle(element).color,
@@ -79,6 +80,20 @@ def test_trouble_shows(launch, browser, upstream):
         gateway.set_clock(expiry - days * 86400)
         assert browser.open(gateway).texts("#expiry li") == [f"server.pem {text}"]
         assert browser.each("#expiry b", "element.className") == [tone]
+
+
+def test_trouble_with_redis_shows(launch, browser, cleanup, tmp_path):
+    redis = cleanup(Server(tmp_path / "redis"))
+    gateway = launch(store=redis.store(), secret=b64(bytes(range(32))), enrolment={"unattested": "open"})
+    App(gateway.wait_until_ready()).enrol()
+    assert {"State up", "Kept in Redis"} <= set(browser.open(gateway).texts("#store li"))
+    eventually((gateway.state_dir / "redis.held").exists, "the gateway to note that Redis holds keys")
+    gateway.stop()
+    redis.call("FLUSHALL")
+    assert "Keys in Redis lost" in browser.open(gateway.restart().wait_until_ready()).texts("#store li")
+    redis.close()
+    eventually(lambda: browser.open(gateway).texts("#store li")[0] == "State down", "the store to be down")
+    assert browser.texts("#state") == ["Not ready"]
 
 
 def test_configuration_text_stays_text_and_nothing_else_loads(launch, browser):

@@ -46,7 +46,11 @@ extension StatusPage {
       line("State", isReady ? "up" : "down", isReady ? .good : .bad),
       line("Errors", Figures.count(statistics.errors), statistics.errors == 0 ? .plain : .warn),
     ]
-    lines.append(line("Live nonces", Figures.count(statistics.liveNonces)))
+    if runtime.configuration.store.redis == nil {
+      lines.append(line("Live nonces", Figures.count(statistics.liveNonces)))
+    } else {
+      lines.append(statistics.hasLostKeys ? line("Keys in Redis", "lost", .bad) : line("Kept in", "Redis"))
+    }
     if statistics.floor > 0 { lines.append(line("Replay floor", UTCTime.text(statistics.floor), .warn)) }
     return lines
   }
