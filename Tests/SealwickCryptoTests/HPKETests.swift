@@ -16,6 +16,48 @@ struct HPKETests {
   }
 
   @Test(.enabled(if: Vectors.areExpected, "the X-Wing vectors are absent"))
+  func theKEMMatchesTheDraftsVectors() throws {
+    let entries = try vectors("kem.json")
+    #expect(entries.count == 3)
+    for entry in entries {
+      let key = try XWing.PrivateKey(seed: bytes(entry["sk"]))
+      #expect(try key.publicKey.raw == bytes(entry["pk"]))
+      let made = try XWing.PublicKey(raw: bytes(entry["pk"])).encapsulate(randomness: bytes(entry["eseed"]))
+      #expect(try made.encapsulation == bytes(entry["ct"]))
+      #expect(try made.secret == bytes(entry["ss"]))
+      #expect(try bytes(entry["ct"]).withBytes(key.decapsulate) == bytes(entry["ss"]))
+    }
+  }
+
+  /// The working group's entry is for ChaCha20-Poly1305, so this checks all of it but its ciphertexts.
+  @Test(
+    .enabled(if: Vectors.areExpected, "the X-Wing vectors are absent"),
+    arguments: [("hpke-chacha20poly1305.json", UInt8(3)), ("hpke-aes256gcm-derived.json", UInt8(2))])
+  func theKEMAndKeyScheduleMatch(file: String, aead: UInt8) throws {
+    let vector = try #require(vectors(file).first)
+    let key = try XWing.PrivateKey(seed: bytes(vector["skRm"]))
+    #expect(try key.publicKey.raw == bytes(vector["pkRm"]))
+    let made = try key.publicKey.encapsulate(randomness: bytes(vector["ikmE"]))
+    #expect(try made.encapsulation == bytes(vector["enc"]))
+    #expect(try made.secret == bytes(vector["shared_secret"]))
+    #expect(made.encapsulation.withBytes(key.decapsulate) == made.secret)
+    let schedule = try bytes(vector["info"]).withBytes {
+      HPKE.KeySchedule(sharedSecret: made.secret, info: $0, aead: aead)
+    }
+    #expect(try schedule.key == bytes(vector["key"]))
+    #expect(try schedule.exporterSecret == bytes(vector["exporter_secret"]))
+    let (messages, exports) = (vector["encryptions"]?.items ?? [], vector["exports"]?.items ?? [])
+    #expect(messages.count > 1 && exports.count > 1)
+    for (sequence, message) in messages.enumerated() {
+      #expect(try schedule.nonce(sequence: UInt64(sequence)) == bytes(message["nonce"]))
+    }
+    for export in exports {
+      let value = try bytes(export["exported_value"])
+      #expect(try bytes(export["exporter_context"]).withBytes { schedule.export($0, count: value.count) } == value)
+    }
+  }
+
+  @Test(.enabled(if: Vectors.areExpected, "the X-Wing vectors are absent"))
   func bothSidesMatchTheVector() throws {
     let vector = try #require(vectors("hpke-aes256gcm-derived.json").first)
     let (key, info) = (try XWing.PrivateKey(seed: bytes(vector["skRm"])), try bytes(vector["info"]))

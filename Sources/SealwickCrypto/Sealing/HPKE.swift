@@ -23,7 +23,7 @@ package enum HPKE {
       }
     }
 
-    package func export(_ label: Bytes, count: Int) -> [UInt8] { context.export(label, count: count) }
+    package func export(_ label: Bytes, count: Int) -> [UInt8] { context.schedule.export(label, count: count) }
   }
 
   package struct Recipient: Sendable {
@@ -43,42 +43,63 @@ package enum HPKE {
       return plaintext
     }
 
-    package func export(_ label: Bytes, count: Int) -> [UInt8] { context.export(label, count: count) }
+    package func export(_ label: Bytes, count: Int) -> [UInt8] { context.schedule.export(label, count: count) }
   }
 
-  /// The key schedule of section 5.1.
   private struct Context: Sendable {
-    /// The version, then the suite: KEM 0x647A, KDF 1 and AEAD 2.
-    private static let prefix: [UInt8] = Array("HPKE-v1HPKE".utf8) + [0x64, 0x7A, 0, 1, 0, 2]
-
+    let schedule: KeySchedule
     let cipher: AESGCM
     var sequence: UInt64 = 0
-    private let baseNonce: [UInt8]
-    private let exporterSecret: [UInt8]
 
     init(sharedSecret: [UInt8], info: Bytes) throws(CryptoError) {
-      let baseMode: [UInt8] = [0]
-      let context = baseMode + Self.extract("psk_id_hash") + Self.extract("info_hash", input: info)
-      let secret = Self.extract("secret", salt: sharedSecret)
-      cipher = try AESGCM(key: Self.expand(secret, "key", info: context, count: 32))
-      baseNonce = Self.expand(secret, "base_nonce", info: context, count: AESGCM.nonceLength)
-      exporterSecret = Self.expand(secret, "exp", info: context, count: 32)
+      schedule = KeySchedule(sharedSecret: sharedSecret, info: info, aead: KeySchedule.aes256GCM)
+      cipher = try AESGCM(key: schedule.key)
     }
 
-    var nonce: [UInt8] {
+    var nonce: [UInt8] { schedule.nonce(sequence: sequence) }
+  }
+
+  /// Section 5.1, for an AEAD with a key of 32 bytes and a nonce of 12.
+  struct KeySchedule: Sendable {
+    static let aes256GCM: UInt8 = 2
+
+    let key: [UInt8]
+    let exporterSecret: [UInt8]
+    private let baseNonce: [UInt8]
+    private let suite: Suite
+
+    init(sharedSecret: [UInt8], info: Bytes, aead: UInt8) {
+      suite = Suite(aead: aead)
+      let baseMode: [UInt8] = [0]
+      let context = baseMode + suite.extract("psk_id_hash") + suite.extract("info_hash", input: info)
+      let secret = suite.extract("secret", salt: sharedSecret)
+      key = suite.expand(secret, "key", info: context, count: 32)
+      baseNonce = suite.expand(secret, "base_nonce", info: context, count: AESGCM.nonceLength)
+      exporterSecret = suite.expand(secret, "exp", info: context, count: 32)
+    }
+
+    func nonce(sequence: UInt64) -> [UInt8] {
       let counter = [0, 0, 0, 0] + withUnsafeBytes(of: sequence.bigEndian) { Array($0) }
       return zip(baseNonce, counter).map { $0 ^ $1 }
     }
 
     func export(_ label: Bytes, count: Int) -> [UInt8] {
-      Self.expand(exporterSecret, "sec", info: label.array, count: count)
+      suite.expand(exporterSecret, "sec", info: label.array, count: count)
     }
+  }
 
-    private static func extract(_ label: Bytes, salt: [UInt8] = [], input: Bytes = "") -> [UInt8] {
+  /// The labelled HKDF of section 4.
+  private struct Suite: Sendable {
+    private let prefix: [UInt8]
+
+    /// The version, then KEM 0x647A, KDF 1 and the AEAD.
+    init(aead: UInt8) { prefix = Array("HPKE-v1HPKE".utf8) + [0x64, 0x7A, 0, 1, 0, aead] }
+
+    func extract(_ label: Bytes, salt: [UInt8] = [], input: Bytes = "") -> [UInt8] {
       HKDF.extract(salt: salt, secret: prefix + label.array + input.array)
     }
 
-    private static func expand(_ key: [UInt8], _ label: Bytes, info: [UInt8], count: Int) -> [UInt8] {
+    func expand(_ key: [UInt8], _ label: Bytes, info: [UInt8], count: Int) -> [UInt8] {
       let length: [UInt8] = [UInt8(count >> 8), UInt8(count & 0xFF)]
       return HKDF.expand(key: key, info: length + prefix + label.array + info, count: count)
     }
