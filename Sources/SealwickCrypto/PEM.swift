@@ -15,22 +15,24 @@ package enum PEM {
     return "-----BEGIN \(label)-----\n\(lines.joined())-----END \(label)-----\n"
   }
 
-  /// Every block, in order; text between blocks is skipped.
+  /// Every block, in order; text between blocks is skipped. Reports carry PEM, so the time must stay linear.
   package static func blocks(in text: String) throws(CryptoError) -> [Block] {
     var blocks: [Block] = []
-    var open: (label: String, body: String)?
+    var open: (label: String, endLine: String)?
+    var body = ""
     let content = text.unicodeScalars.first == "\u{FEFF}" ? text.utf8.dropFirst(3) : text.utf8[...]
     for rawLine in content.split(whereSeparator: { $0 == 0x0A || $0 == 0x0D }) {
       let line = Array(rawLine).withBytes { $0.trimmed.string }
-      guard let (label, body) = open else {
+      guard let (label, endLine) = open else {
         if line.hasPrefix("-----BEGIN "), line.hasSuffix("-----") {
-          open = (String(line.dropFirst(11).dropLast(5)), "")
+          let label = String(line.dropFirst(11).dropLast(5))
+          (open, body) = ((label, "-----END \(label)-----"), "")
         }
         continue
       }
       if line.hasPrefix("Proc-Type:") { throw passPhraseError }
-      guard line == "-----END \(label)-----" else {
-        open = (label, body + line)
+      guard line.utf8.elementsEqual(endLine.utf8) else {
+        body += line
         continue
       }
       guard let der = Base64.decode(body) else { throw CryptoError("a PEM block is not valid base64") }
