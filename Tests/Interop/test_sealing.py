@@ -38,6 +38,20 @@ def test_the_upstream_sees_plain_http(sealing, seal_key, key, upstream, version,
     assert not [name for name in [*dropped, "content-digest", "sealwick-sealed"] if seen.values(name)]
 
 
+def test_no_condition_can_be_added_to_a_sealed_read(sealing, seal_key, key, upstream):
+    gateway = sealing()
+    names = ["If-Match", "If-None-Match", "If_None_Match", "If-Modified-Since", "If-Unmodified-Since"]
+
+    def passed(method, *covered):
+        seal = Seal(Request(method, headers=dict.fromkeys(names, '"guess"')), seal_key)
+        seal.open(gateway.send(sign(seal.request, key, cover=[*COVER, *covered])))
+        return [name for name in names if upstream.last.values(name)]
+
+    assert passed("GET") == passed("HEAD") == []
+    assert passed("GET", "if-none-match") == ["If-None-Match"]
+    assert "If-Match" in passed("DELETE")
+
+
 @pytest.mark.parametrize("body", [SECRET.body, b""])
 def test_it_opens_what_pyca_sealed(sealing, seal_key, key, upstream, body):
     suite = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)

@@ -12,6 +12,8 @@ extension Exchange {
     digestNames + [
       "want-content-digest", "want-repr-digest", "want-digest", "accept-encoding", "range", "if-range", "te",
     ]
+  /// The status is readable, so whoever could add one of these could test a guess at the plaintext's `ETag` or date.
+  private static let conditions: [Bytes] = ["if-match", "if-none-match", "if-modified-since", "if-unmodified-since"]
   /// They would give away something of the plaintext, be untrue of the ciphertext, or let a cache keep it.
   private static let droppedFromAnswers: [Bytes] =
     digestNames + [
@@ -53,7 +55,17 @@ extension Exchange {
       request.bodyLength = .exactly(plaintext.count)
     }
     request.fields.keep { !Self.droppedFromRequests.contains(where: $0.name.isSpelling) }
+    dropUnsignedConditions()
     sealedAnswer = SealedAnswer(cipher: cipher, quota: worker.shared.bodyMemory)
+  }
+
+  /// Only from a read: a write that lost its condition could overwrite another's.
+  private func dropUnsignedConditions() {
+    guard request.method == "GET" || request.method == "HEAD" else { return }
+    let signed = Self.conditions.filter { signature.covers($0) }
+    request.fields.keep { field in
+      !Self.conditions.contains(where: field.name.isSpelling) || signed.contains(where: field.name.equalsIgnoringCase)
+    }
   }
 
   private func checkMayBeSealed() throws(Refusal) {
