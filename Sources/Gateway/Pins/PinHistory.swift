@@ -12,6 +12,8 @@ struct PinHistory: Codable, Equatable {
     var isOriginal: Bool = false
     var isServing: Bool = false
     var servedUntil: Int?
+    /// Set if the clock stood before the list's serial at `publishedAt`: that serial's time. One of the two is wrong.
+    var doubtedUntil: Int?
 
     /// Nil for a key that is not published.
     func safeFrom(propagation: Int) -> Int? { publishedAt.map { isOriginal ? $0 : $0 + propagation } }
@@ -29,8 +31,11 @@ struct PinHistory: Codable, Equatable {
   /// Starts the clock of each key that is new in the list, and forgets those that have left it.
   mutating func record(host: String, published: [String], serving: [String], now: Int) {
     var keys: [String: Key] = [:]
+    // Quick changes take a serial a little past the clock.
+    let timeOfSerial = serial - PinPlan.signingPeriod
     for pin in Set(published + serving) {
       var key = hosts[host]?[pin] ?? Key(isOriginal: hosts[host] == nil && serving.contains(pin))
+      if key.publishedAt == nil { key.doubtedUntil = now < timeOfSerial ? timeOfSerial : nil }
       key.publishedAt = published.contains(pin) ? key.publishedAt ?? now : nil
       key.isOriginal = key.isOriginal && key.publishedAt != nil
       key.servedUntil = serving.contains(pin) ? nil : key.isServing ? now : key.servedUntil
@@ -38,6 +43,18 @@ struct PinHistory: Codable, Equatable {
       keys[pin] = key
     }
     hosts[host] = keys
+  }
+
+  /// A clock that was behind and is put right would seem to have let the propagation time pass, so that starts again.
+  /// A clock that runs through all of that time and is still behind the serial was right.
+  mutating func correctDates(propagation: Int, now: Int) {
+    for (host, keys) in hosts {
+      for (pin, key) in keys {
+        guard let doubtedUntil = key.doubtedUntil, let publishedAt = key.publishedAt else { continue }
+        if now >= doubtedUntil { hosts[host]?[pin]?.publishedAt = now }
+        if now >= min(doubtedUntil, publishedAt + propagation) { hosts[host]?[pin]?.doubtedUntil = nil }
+      }
+    }
   }
 
   /// The keys that were served too recently to leave the list.

@@ -17,6 +17,8 @@ struct PinPlan {
   /// The list that apps are given.
   private(set) var list: PinList?
   private(set) var decisions: [String: [ServedListener.Key: LockOutGuard.Decision]] = [:]
+  /// By host. It outlasts a certificate that leaves the host out, so that the next one is still guarded.
+  private var lastServed: [String: [HostCertificate]] = [:]
 
   init(_ settings: PinSettings, sealKeys: [PinList.SealKey], history: PinHistory) {
     (self.settings, self.sealKeys, self.history) = (settings, sealKeys, history)
@@ -39,6 +41,7 @@ struct PinPlan {
   }
 
   mutating func guardCertificates(_ wanted: Certificates, now: Int) {
+    history.correctDates(propagation: propagation, now: now)
     var next: [String: [ServedListener.Key: LockOutGuard.Decision]] = [:]
     for (host, listeners) in wanted {
       let judge = LockOutGuard(
@@ -46,12 +49,20 @@ struct PinPlan {
       next[host] = [:]
       for (listener, certificates) in listeners where !certificates.isEmpty {
         // A listener that is new to this host falls back on what the others serve.
-        let old = decisions[host]?[listener]?.serving ?? serving(host).offered
+        let old = decisions[host]?[listener]?.serving ?? fallback(for: host)
         next[host]?[listener] =
           old.isEmpty ? LockOutGuard.Decision(serving: certificates) : judge.decide(wanted: certificates, serving: old)
       }
     }
     decisions = next
+    lastServed = Dictionary(uniqueKeysWithValues: decisions.keys.map { ($0, fallback(for: $0)) })
+  }
+
+  /// What `host` is served, or else what it last was, for as long as the list has those keys.
+  private func fallback(for host: String) -> [HostCertificate] {
+    let current = serving(host).offered
+    guard current.isEmpty else { return current }
+    return (lastServed[host] ?? []).filter { history.hosts[host]?[$0.pin]?.publishedAt != nil }
   }
 
   /// A list of what is served, what is waiting to be, the backups, and what a rollback would need.

@@ -131,6 +131,43 @@ def test_a_reload_is_guarded_even_onto_a_new_listener(pinned):
     assert [pin(served(gateway, port=port)) for port in (gateway.port, added)] == [pin(new)] * 2
 
 
+def test_a_certificate_that_leaves_the_host_out_does_not_disarm_the_guard(pinned):
+    old, new = new_key(), new_key()
+    gateway = pinned(old, section())
+    app = PinnedApp(gateway)
+    install(gateway, new_key(), names=("www.test",))
+    install(gateway, new)
+    assert app.connects(gateway)
+    advance(gateway, 14)
+    gateway.wait_for_event("certificate_released")
+    assert pin(served(gateway)) == pin(new)
+
+
+def test_putting_a_slow_clock_right_is_not_propagation(pinned):
+    old, new = new_key(), new_key()
+    gateway = pinned(old, section())
+    app = PinnedApp(gateway)
+    gateway.advance(-30 * DAY)
+    gateway.reload(pins=section(new))
+    gateway.advance(30 * DAY)
+    install(gateway, new)
+    assert app.connects(gateway)
+    advance(gateway, 14)
+    gateway.wait_for_event("certificate_released")
+
+
+def test_a_clock_that_once_ran_ahead_delays_no_key(pinned):
+    old, new = new_key(), new_key()
+    gateway = pinned(old, section())
+    advance(gateway, 40)
+    gateway.advance(-40 * DAY)
+    gateway.reload(pins=section(new))
+    for days in (14, 27):
+        gateway.advance(days * DAY)
+        gateway.reload()
+        assert stages(gateway)[pin(new)] == "safe_to_serve"
+
+
 def test_hosts_without_pins_get_the_new_certificate(pinned):
     old, new = new_key(), new_key()
     gateway = pinned(old, section())
