@@ -62,7 +62,7 @@ extension Exchange {
   /// Only from a read: a write that lost its condition could overwrite another's.
   private func dropUnsignedConditions() {
     guard request.method == "GET" || request.method == "HEAD" else { return }
-    let signed = Self.conditions.filter { signature.covers($0) }
+    let signed = Self.conditions.filter { workspace.signature.covers($0) }
     request.fields.keep { field in
       !Self.conditions.contains(where: field.name.isSpelling) || signed.contains(where: field.name.equalsIgnoringCase)
     }
