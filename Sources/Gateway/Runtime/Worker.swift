@@ -55,9 +55,9 @@ final class Worker: @unchecked Sendable {
     spareExchanges.removeAll()
     for (key, socket) in sockets {
       do {
-        listeners[key] = try Listener(socket, on: loop, shed: { self.metrics.count(.descriptors) }) {
-          self.accept($0, from: $1, at: key)
-        }
+        listeners[key] = try Listener(
+          socket, on: loop, shed: { self.metrics.count(.descriptors) },
+          accepted: { self.accept($0, from: $1, at: key) })
       } catch {
         shared.events.write(.error, "listener_failed", error.description, [("address", socket.address.description)])
       }
