@@ -1,0 +1,128 @@
+# Uses all the settings of deploy/sealwick.schema.json that go together. test_schema.py makes the files that it names.
+listen:
+  - address: 127.0.0.1:8443
+    certificate: tls/certificate.pem
+    key: tls/key.pem
+    min_version: "1.3"
+    groups: X25519MLKEM768
+    ticket_rotation: 1h
+    proxy_protocol: true
+  - {address: "127.0.0.1:8444", certificates: [{certificate: tls/certificate.pem, key: tls/key.pem}]}
+  - {address: "127.0.0.1:8445", plain: true}
+admin: 127.0.0.1:9901
+state_dir: state
+workers: 2
+store:
+  url: rediss+sentinel://127.0.0.1:26379/primary
+  user: gateway
+  password: first
+  sentinel_user: watcher
+  sentinel_password: second
+  prefix: "fleet:"
+  timeout: 1s
+  wait: 1
+  ca: tls/certificate.pem
+  server_name: localhost
+  client_certificate: tls/certificate.pem
+  client_key: tls/key.pem
+secret: ${file:keys/dev.secret}
+trusted_proxies: [127.0.0.1]
+log: {access: stderr, audit: stdout}
+drain: {delay: 1s, timeout: 5s}
+limits:
+  connections: 100
+  connections_per_address: 10
+  streams: 10
+  head_size: 8KiB
+  head_timeout: 1s
+  body_timeout: 1s
+  body_deadline: 1m
+  write_timeout: 1s
+  idle_timeout: 1s
+  tunnel_timeout: 1m
+  body_memory: 1MiB
+  body_memory_total: 16MiB
+  sealed_body: 1MiB
+  spool: 1GiB
+  http2_resets: 10/s
+  http2_control_frames: {rate: 10/s, burst: 20}
+  device_rate: {rate: 10/s, burst: 20}
+  endpoint_rate: 10/s
+upstreams:
+  plain: http://127.0.0.1:8080
+  full:
+    servers: ["https://localhost:8081"]
+    protocol: http2
+    host: api.example.com
+    ca: tls/certificate.pem
+    server_name: localhost
+    client_certificate: tls/certificate.pem
+    client_key: tls/key.pem
+    health: {path: /healthz, every: 5s, timeout: 1s, fall: 2, rise: 2}
+    eject: {after: 5, for: 1m}
+    timeouts: {connect: 1s, response: 5s, idle: 5s}
+    max_idle: 8
+    resolve_every: 1m
+keys:
+  - {id: partner, alg: hmac-sha256, secret: "${file:keys/dev.secret}"}
+  - {id: batch, alg: ecdsa-p256-sha256, public_key: p256.pub}
+app_attest:
+  app_ids: [TEAMID1234.com.example.app]
+  environment: any
+  counter_window: 8
+  categories: [app-store]
+  min_build: 3.1.7
+  require_extensions: true
+  test_root: dev/attest-root.pem
+enrolment: {unattested: token, hmac_key_lifetime: 30d}
+tokens:
+  issuer: https://login.example.com
+  audience: [api.example.com]
+  jwks: https://127.0.0.1:8082/jwks.json
+  ca: tls/certificate.pem
+  refresh_every: 1m
+  bind: true
+  max_lifetime: 1h
+seal:
+  keys: [{id: first, key: seal}]
+pins:
+  signing_keys: [p256]
+  hosts:
+    localhost: {backups: [p256.pub], override: [p256.pub], retired: [dev/attest-root.pem]}
+  propagation: 7d
+  lifetime: 30d
+  enforce: true
+routes:
+  - path: /v1
+    upstream: full
+    hosts: [api.example.com]
+    name: payments
+    signature:
+      mode: enforce
+      window: 60s
+      max_age: 1h
+      keys: [devices, partner]
+      algorithms: [hmac-sha256]
+      cover: [x-account]
+      allow_repeats: [GET]
+      schemes: [rfc9421, x-signature]
+      default_key: partner
+      allow_unsigned_query: true
+      allow_unsigned_body: true
+      canonical: [query]
+    app_attest: {mode: enforce, level: device, categories: [testflight], min_build: 412, require_extensions: false}
+    token: {mode: enforce, scopes: [payments]}
+    seal: optional
+    refuse_flagged: [frida_detected]
+    rate_limit: [{per: device, rate: 10/s, burst: 20}]
+    require_post_quantum: true
+    cors_preflight: pass
+    on_store_error: pass
+    max_body: 1MiB
+    response_timeout: 5s
+    strip_prefix: true
+    set_headers: {X-One: "1"}
+    remove_headers: [X-Two]
+    set_response_headers: {X-Three: "3"}
+    remove_response_headers: [X-Four]
+  - {path: /, upstream: plain, signature: monitor}
