@@ -35,6 +35,7 @@ extension GatewayClient {
     /// They apply while the client holds no valid signed list. On Linux they are an error: URLSession cannot pin there.
     public var pins: [String: [String]] = [:]
     /// The public keys, in PEM, that may sign the gateway's list of pins and seal keys: P-256 or ML-DSA-65.
+    /// Before OS 26, pinning needs a P-256 key among them.
     public var listSigningKeys: [String] = []
     /// The raw X-Wing public keys that ship in the app, by ID. The client seals to the first key of the signed list, or
     /// without one to the key here whose ID sorts last.

@@ -13,7 +13,7 @@ import Foundation
 /// ```
 ///
 /// Make one client for each gateway, and keep it. Calls throw `SealwickError`, `URLError` or `CancellationError`.
-public final class GatewayClient: Sendable {
+public final class GatewayClient: Sendable, CustomReflectable {
   let courier: Courier
   private let device: Device
   private let tokens: TokenKeeper
@@ -85,7 +85,7 @@ public final class GatewayClient: Sendable {
   }
 
   /// Forgets the tokens, empties the shared `URLCache` and removes the gateway's cookies. Then it revokes the tokens.
-  /// If that throws, the user is logged out on this device all the same.
+  /// If that fails, the user is logged out on this device all the same. After `storageUnavailable`, call it again.
   public func logOut() async throws {
     let hosts = [courier.configuration.gateway, courier.configuration.tokenEndpoint].compactMap { $0?.host }
     try await tokens.logOut { [courier] in courier.transport.forgetCookiesAndCache(of: hosts) }
@@ -103,14 +103,19 @@ public final class GatewayClient: Sendable {
   @discardableResult
   public func checkIntegrity() async -> [IntegritySignal] {
     let signals = IntegrityRules.signals(from: courier.platform.probe)
+    // A prompt would let the user hold the report back.
+    let avoidsPrompt = courier.configuration.requiresBiometry && !courier.configuration.issuedKeyPaths.isEmpty
     for signal in signals {
       let event = Report(type: signal.type, severity: "high", host: courier.origin.name, reason: signal.reason)
       guard let report = try? event.request(to: courier.origin, now: courier.clock.now) else { continue }
-      let signing = device.signing(withIssuedKey: false, bearer: tokens.bearerForEnrolment())
+      let signing = device.signing(withIssuedKey: avoidsPrompt, bearer: tokens.bearerForEnrolment())
       _ = try? await courier.send(report, as: Caller(signing: signing))
     }
     return signals
   }
+
+  /// Keeps keys and tokens out of `dump`.
+  public var customMirror: Mirror { Mirror(self, children: [:]) }
 
   private func outgoing(_ request: URLRequest, file: URL?) async throws -> Outgoing {
     var outgoing = try Outgoing(request)

@@ -88,6 +88,24 @@ import Testing
     #expect(store.judge(host: "cdn.example.com", isValid: true, chain: listed.chain) == .unpinned)
   }
 
+  @Test func pinsThatCouldNeverApplyOrBeReplacedAreErrors() throws {
+    func store(_ host: String, signers: [PrivateKey] = [], verifiesMLDSA: Bool = true) throws -> PinStore {
+      var configuration = GatewayClient.Configuration(gateway: URL(string: "https://api.example.com")!)
+      (configuration.pins, configuration.listSigningKeys) = ([host: [builtIn.pin]], signers.map { $0.publicKey.pem })
+      var platform = Platform(for: configuration)
+      platform.verifiesMLDSA = verifiesMLDSA
+      return try PinStore(configuration: configuration, platform: platform, clock: ServerClock(source: time))
+    }
+    for host in ["", "*.example.com", "a.example.com:443", "https://a.example.com", "bücher.example", "[::1]"] {
+      #expect(throws: SealwickError.self, "\(host)") { try store(host) }
+    }
+    for host in ["A-1.example.com.", "192.0.2.1", "2001:db8::1"] { _ = try store(host) }
+    let postQuantum = try PrivateKey.generate(.mlDSA65)
+    #expect(throws: SealwickError.self) { try store("a", signers: [postQuantum], verifiesMLDSA: false) }
+    _ = try store("a", signers: [postQuantum, signer], verifiesMLDSA: false)
+    _ = try store("a", signers: [postQuantum])
+  }
+
   @Test func aCacheThatCannotBeReadYetIsReadLater() throws {
     try launch().accept(list(serial: 5))
     files.isLocked.update { $0 = true }

@@ -152,6 +152,18 @@ extension AgainstGateway {
       }
     }
 
+    @Test func underBiometryAReportIsSignedWithTheIssuedKey() async throws {
+      try await Rig.run(routes: ["path: /safe, refuse_flagged: [frida_detected]"]) { rig in
+        try await rig.client { $0.issuedKeyPaths = ["/feed"] }.passes("POST", "/feed")
+        let issued = try #require(rig.seen("sealwick-key"))
+        rig.platform.probe = FakeProbe(ports: [27042])
+        let client = try rig.client { ($0.issuedKeyPaths, $0.requiresBiometry) = (["/feed"], true) }
+        await client.checkIntegrity()
+        #expect(rig.relay.requests.last?.headers["signature-input"]?.contains(issued) == true)
+        await expectFailure(.refused, "device_flagged") { try await client.passes("POST", "/safe") }
+      }
+    }
+
     @Test func integritySignalsFlagTheDevice() async throws {
       try await Rig.run(routes: ["path: /safe, refuse_flagged: [frida_detected]"]) { rig in
         #expect(try await rig.client().checkIntegrity().isEmpty)

@@ -180,8 +180,47 @@ extension AgainstGateway {
         try await client.logIn(accessToken: issuer.token())
         gate.signal()
         await expectFailure(.loginRequired) { try await call.value }
+        try await eventually("the revocation") { issuer.server.count(of: "/revoke") == 2 }
         #expect(issuer.server.requests.compactMap { $0.form["token"] } == ["r+&0", "r+&1"])
         #expect(rig.upstream.requests.isEmpty)
+      }
+    }
+
+    @Test func aLogoutDuringTheRefreshOfAnEnrolmentBlocksNothing() async throws {
+      try await Issuer.run { rig, issuer in
+        let (client, gate) = (try rig.client(issuer.configure), DispatchSemaphore(value: 0))
+        issuer.server.handler.update {
+          $0 = { request in
+            if request.target == "/token" { gate.wait() }
+            return issuer.answer(request)
+          }
+        }
+        try await client.logIn(accessToken: issuer.token(lifetime: -100), refreshToken: "r+&0")
+        let enrolment = Task { try await client.rotateDeviceKey() }
+        try await eventually("the refresh") { issuer.server.count(of: "/token") == 1 }
+        let logout = Task { try await client.logOut() }
+        try await eventually("the logout") { rig.keychain.items.current["tokens"] == nil }
+        gate.signal()
+        try await eventually("both revocations") { issuer.server.count(of: "/revoke") == 2 }
+        _ = (await enrolment.result, await logout.result)
+        try await client.passes()
+      }
+    }
+
+    @Test func aCancelledLogoutStillRevokes() async throws {
+      try await Issuer.run { rig, issuer in
+        let (client, token) = (try rig.client(issuer.configure), issuer.token())
+        try await client.logIn(accessToken: token, refreshToken: "r+&0")
+        var text = ""
+        dump(client, to: &text)
+        #expect(!text.contains(token))
+        let logout = Task {
+          withUnsafeCurrentTask { $0?.cancel() }
+          try await client.logOut()
+        }
+        await #expect(throws: CancellationError.self) { try await logout.value }
+        try await eventually("the revocation") { issuer.server.count(of: "/revoke") == 1 }
+        #expect(try await !client.isLoggedIn)
       }
     }
 

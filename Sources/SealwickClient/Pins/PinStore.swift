@@ -33,7 +33,7 @@ final class PinStore: Sendable {
     var pins: [String: [String]] = [:]
     for (host, texts) in configuration.pins {
       let hashes = texts.compactMap(PinList.pin)
-      guard !hashes.isEmpty, hashes.count == texts.count, !host.contains("*") else {
+      guard !hashes.isEmpty, hashes.count == texts.count, Self.isHost(host) else {
         throw SealwickError(
           .invalidConfiguration, "pins needs a full host name with SHA-256 hashes in base64: \(host).")
       }
@@ -45,8 +45,24 @@ final class PinStore: Sendable {
     guard signers.count == configuration.listSigningKeys.count else {
       throw SealwickError(.invalidConfiguration, "Each of listSigningKeys must be a P-256 or ML-DSA-65 public key.")
     }
+    // Without lists, the first new server key would lock the app out, and no unpin could reach it.
+    guard
+      pins.isEmpty || signers.isEmpty || platform.verifiesMLDSA || signers.contains(where: { $0.algorithm == .es256 })
+    else { throw SealwickError(.invalidConfiguration, "Before OS 26, listSigningKeys needs a P-256 key.") }
     self.platform = platform
     self.clock = clock
+  }
+
+  /// A wildcard, a URL or a name with a port would match no challenge, and leave its host unpinned.
+  private static func isHost(_ text: String) -> Bool {
+    let isIPv6 = text.filter { $0 == ":" }.count >= 2
+    return !text.isEmpty
+      && text.allSatisfy { character in
+        character.isASCII
+          && (isIPv6
+            ? character.isHexDigit || ":.".contains(character)
+            : character.isLetter || character.isNumber || "-._".contains(character))
+      }
   }
 
   var isPinning: Bool { !builtInPins.isEmpty }

@@ -13,6 +13,10 @@ struct Platform: Sendable {
   var trust: (any TrustEvaluator)?
   var probe: any IntegrityProbe
   var time: any TimeSource = SystemTime()
+  var verifiesMLDSA: Bool = {
+    if #available(iOS 26, macOS 26, *) { return true }
+    return false
+  }()
 }
 
 /// The one place where a system's parts are chosen.

@@ -64,13 +64,20 @@ actor TokenKeeper {
   }
 
   /// `clear` runs before and after the revocation, whose answers may set cookies.
-  func logOut(clear: @Sendable () -> Void) async throws {
-    let ended = try? current()
+  func logOut(clear: @escaping @Sendable () -> Void) async throws {
+    let held = Result { try current() }
     let erased = Result { try forget() }
     clear()
-    defer { clear() }
-    if let ended { try await revoke(ended) }
+    // A cancelled caller leaves, but the revocation runs on: nothing else holds these tokens.
+    let revocation = Task {
+      defer { clear() }
+      if let ended = try held.get() { try await revoke(ended) }
+    }
+    var failure: (any Error)?
+    do { try await SharedWork().run { try await revocation.value } } catch { failure = error }
+    // Tokens that are still stored matter more than a failed revocation.
     try erased.get()
+    if let failure { throw failure }
   }
 
   private var clientID: String { courier.configuration.clientID ?? "" }
@@ -117,7 +124,8 @@ actor TokenKeeper {
     return tokens != nil
   }
 
-  /// The request is not repeated after a lost answer: an issuer that rotates takes a second use for a theft.
+  /// The request is not repeated at once after a lost answer: an issuer that rotates takes a second use for a theft.
+  /// The next refresh has only the same token to offer.
   private func refresh(replacing header: String) async throws {
     guard let held = tokens, held.header == header, let token = held.refreshToken,
       let endpoint = courier.configuration.tokenEndpoint
@@ -126,7 +134,9 @@ actor TokenKeeper {
       let form: KeyValuePairs = ["grant_type": "refresh_token", "refresh_token": token, "client_id": clientID]
       let grant = try Grant(await send(Outgoing(form: form, to: endpoint)))
       let next = try TokenRecord(grant, installation: held.installation, continuing: held, now: courier.clock.now)
-      if tokens?.login == held.login { store(next) } else { try? await revoke(next) }
+      if tokens?.login == held.login { return store(next) }
+      // Not awaited: revoking may need an enrolment that is waiting for this refresh.
+      Task { try? await revoke(next) }
     } catch let error as SealwickError where error.kind == .loginRequired && error.code == "invalid_grant" {
       if tokens?.login == held.login { store(nil) }
       throw error
