@@ -46,6 +46,18 @@ private final class Issuer: Sendable {
     configuration.clientID = "app"
   }
 
+  /// Each refresh is answered only after a signal.
+  func holdRefreshes() -> DispatchSemaphore {
+    let gate = DispatchSemaphore(value: 0)
+    server.handler.update {
+      $0 = { request in
+        if request.target == "/token" { gate.wait() }
+        return self.answer(request)
+      }
+    }
+    return gate
+  }
+
   func answer(_ request: StubServer.Request) -> Data {
     guard request.target == "/token" else { return StubServer.reply(200) }
     return serial.update { serial in
@@ -165,13 +177,7 @@ extension AgainstGateway {
 
     @Test func aRefreshThatEndsAfterALogoutLogsNobodyIn() async throws {
       try await Issuer.run { rig, issuer in
-        let (client, gate) = (try rig.client(issuer.configure), DispatchSemaphore(value: 0))
-        issuer.server.handler.update {
-          $0 = { request in
-            if request.target == "/token" { gate.wait() }
-            return issuer.answer(request)
-          }
-        }
+        let (client, gate) = (try rig.client(issuer.configure), issuer.holdRefreshes())
         try await client.logIn(accessToken: issuer.token(lifetime: -100), refreshToken: "r+&0")
         let call = Task { try await client.passes("POST", "/me") }
         try await eventually("the refresh") { issuer.server.count(of: "/token") == 1 }
@@ -188,13 +194,7 @@ extension AgainstGateway {
 
     @Test func aLogoutDuringTheRefreshOfAnEnrolmentBlocksNothing() async throws {
       try await Issuer.run { rig, issuer in
-        let (client, gate) = (try rig.client(issuer.configure), DispatchSemaphore(value: 0))
-        issuer.server.handler.update {
-          $0 = { request in
-            if request.target == "/token" { gate.wait() }
-            return issuer.answer(request)
-          }
-        }
+        let (client, gate) = (try rig.client(issuer.configure), issuer.holdRefreshes())
         try await client.logIn(accessToken: issuer.token(lifetime: -100), refreshToken: "r+&0")
         let enrolment = Task { try await client.rotateDeviceKey() }
         try await eventually("the refresh") { issuer.server.count(of: "/token") == 1 }
