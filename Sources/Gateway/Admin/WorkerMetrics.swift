@@ -75,8 +75,7 @@ final class RouteMetrics: Sendable {
     if exchange.state.hasPassedWithoutStore, exchange.state.outcome == .forwarded { passedWithoutStore.add(at: 0) }
     guard exchange.state.hasReachedChecks else { return }
     let route = exchange.route
-    // swift-format-ignore: ReplaceForEachWithForLoop
-    exchange.state.verdict.forEach { check, result in
+    exchange.state.verdict.visit { check, result in
       if result != .off { byCheck.add(at: Self.cell(check, route.mode(of: check), result)) }
     }
   }

@@ -64,7 +64,9 @@ extension Exchange: UpstreamClient {
 
   private func shed(because reason: String) {
     upstreamProblem = reason
-    if state.outcome != .forwarded { releaseClaim() }
+    // A client repeats what is answered `overloaded`, so that is only for a request that has gone nowhere.
+    guard state.outcome != .forwarded else { return refuse(.upstreamFailed) }
+    releaseClaim()
     refuse(Refusal(.overloaded, "The gateway cannot open another connection now. Try again shortly."))
   }
 

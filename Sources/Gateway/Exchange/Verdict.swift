@@ -56,7 +56,7 @@ struct Verdict: Equatable {
     left.results.indices.allSatisfy { left.results[$0] == right.results[$0] }
   }
 
-  func forEach(_ body: (Check, CheckResult) -> Void) {
+  func visit(_ body: (Check, CheckResult) -> Void) {
     for index in 0..<Check.count { if let check = Check(rawValue: index) { body(check, results[index]) } }
   }
 
@@ -64,7 +64,7 @@ struct Verdict: Equatable {
 
   /// The value of `Sealwick-Verdict`.
   fileprivate func write(to output: inout ByteBuffer) {
-    forEach { check, result in
+    visit { check, result in
       if check != .signature { output.append(", ") }
       output.append(check.name)
       output.append("=")

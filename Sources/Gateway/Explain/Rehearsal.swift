@@ -33,7 +33,7 @@ final class Rehearsal: Downstream {
     if case .refused(let code) = exchange.state.outcome {
       explanation.refusal = "\(code.name.string): \(exchange.state.detail.string)"
     }
-    exchange.state.verdict.forEach { check, result in
+    exchange.state.verdict.visit { check, result in
       let isUnspent = check == .nonce && result == .pass
       explanation.checks.append(
         Explanation.Result(
