@@ -50,7 +50,7 @@ package final class RedisStore: Store, @unchecked Sendable {
     }
   }
 
-  /// With `clock`, Redis judges by the times that this gateway sends.
+  /// With `clock`, Redis judges by the times that this gateway sends, and a lease outlasts a starved test.
   init(
     settings: StoreSettings, tls: @escaping @Sendable () -> TLSClientContext?, isForServing: Bool,
     clock: (@Sendable () -> Instant)?, report: @escaping @Sendable (StoreEvent) -> Void
@@ -66,10 +66,10 @@ package final class RedisStore: Store, @unchecked Sendable {
     client = RedisClient(
       on: loop, topology: topology, scripts: schema.scripts, faults: faults,
       timeoutMilliseconds: max(redis.timeoutMilliseconds, 1000))
-    discovery = Discovery(client: client, report: report)
+    discovery = Discovery(
+      client: client, schema: schema, leaseSeconds: clock == nil ? RedisNode.leaseSeconds : 60, report: report)
     watcher = GuardWatcher(client: client, schema: schema, stateDirectory: settings.stateDirectory, report: report)
     alarm = Alarm(on: loop)
-    discovery.whenKeysWereEvicted = watcher.noteLoss
     lanes = (0..<Self.changeLanes).map { _ in ChangeLane(records: makeRecords()) }
     faults.isMuted.store(true, ordering: .relaxed)
     loop.mailbox.post { self.poll() }
@@ -157,7 +157,8 @@ package final class RedisStore: Store, @unchecked Sendable {
 
   private func start(isForServing: Bool) throws {
     defer { faults.isMuted.store(false, ordering: .relaxed) }
-    var deadline = Instant.now().uptimeMilliseconds + Self.patienceSeconds.answer * 1000
+    let patience = max(Self.patienceSeconds.answer * 1000, topology.settings.timeoutMilliseconds)
+    var deadline = Instant.now().uptimeMilliseconds + patience
     while true {
       do {
         try checkGuards()

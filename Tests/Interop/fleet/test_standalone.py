@@ -4,6 +4,7 @@ import json
 import time
 from urllib.parse import quote
 
+import pytest
 from harness import App, AppleDevice, Key, Request, bearer, eventually, sign
 
 from .servers import PASSWORD
@@ -116,6 +117,40 @@ def test_an_old_snapshot_a_promotion_or_a_full_server_lets_no_replay_in(redis, j
     gateway.refuses(sign(Request(), key), "overloaded")
     redis.call("CONFIG", "SET", "maxmemory", 0, "maxmemory-policy", "allkeys-lru")
     answers(gateway, lambda: sign(Request(), key), "store_unavailable")
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_evicted_nonces_let_no_replay_in(redis, join, key, is_running):
+    gateway = join(redis.store()).wait_until_ready()
+    gateway.forwards(request := sign(Request(), key))
+    if not is_running:
+        gateway.stop()
+    redis.call("CONFIG", "SET", "maxmemory-policy", "volatile-lru")
+    if is_running:
+        answers(gateway, lambda: request, "store_unavailable")
+    redis.call("CONFIG", "SET", "maxmemory", 1)
+    eventually(lambda: "evicted_keys:0" not in redis.call("INFO", "stats"), "an eviction")
+    redis.call("CONFIG", "SET", "maxmemory", 0, "maxmemory-policy", "noeviction")
+    if not is_running:
+        gateway.restart()
+    deadline = time.monotonic() + 30
+    while (outcome := gateway.send(request).outcome) == "store_unavailable":
+        assert time.monotonic() < deadline
+    assert outcome == "replay_unknown"
+    answers(gateway, lambda: sign(Request(), key), 200)
+
+    # The same evictions are no news to another gateway.
+    older = sign(Request(), key)
+    join(redis.store()).wait_until_ready().forwards(older)
+
+
+def test_a_cached_token_is_not_believed_beyond_its_servers_lease(redis, join, key, provider):
+    unsigned = {"path": "/me", "signature": "off", "token": "enforce"}
+    gateway = join(redis.store(), {}, unsigned, tokens=provider.setting(), workers=1).wait_until_ready()
+    gateway.forwards(request := bearer(provider.token(), "/me"))
+    redis.call("CONFIG", "SET", "maxmemory-policy", "volatile-lru")
+    answers(gateway, lambda: sign(Request(), key), "store_unavailable")
+    gateway.refuses(request, "store_unavailable")
 
 
 def test_on_store_error_pass_still_refuses_what_it_can_tell_is_wrong(redis, join, key, provider):

@@ -34,6 +34,23 @@ import Testing
     #expect(rig.claim("later").isFresh)
   }
 
+  @Test(arguments: kinds) func aRedisClockThatAloneWasAheadLocksNobodyOut(kind: StoreKind) throws {
+    let rig = try Rig(kind)
+    #expect(rig.claim("n").isFresh)
+    // What an hour's jump leaves behind: no nonces, and that time as each guard's `latest`.
+    try rig.forEachKey("*}n" + String(repeating: "?", count: 16), "redis.call('DEL', key)")
+    try rig.forEachKey(
+      "*}",
+      """
+      local times = redis.call('HGET', key, 'times')
+      local latest = struct.pack('<d', \(Rig.start + 3600))
+      redis.call('HSET', key, 'times', string.sub(times, 1, 8) .. latest .. string.sub(times, 17))
+      """)
+    #expect(!rig.claim("n").isFresh)
+    rig.advance(6)
+    #expect(rig.claim("n", created: Rig.start) == .replayUnknown && rig.claim("later").isFresh)
+  }
+
   @Test(arguments: kinds) func aLateReleaseFreesNoOtherClaim(kind: StoreKind) throws {
     let first = try Rig(kind)
     let (second, device) = (try Rig(joining: first), try first.newDevice())
@@ -56,6 +73,9 @@ import Testing
     let alias = KeyRecord(fixedID: "alias", key: .publicKey(key))
     #expect(rig.claim("a", key: rotated).isFresh && rig.claim("a", key: alias) == .replayed)
     #expect(rig.claim("b", key: alias).isFresh && rig.claim("b", key: rotated) == .replayed)
+    #expect(rig.claim("c", key: rotated, counter: 1).isFresh)
+    #expect(rig.claim("d", key: rotated, counter: 1) == .assertionReplayed && rig.claim("d", key: alias) == .replayed)
+    #expect(rig.claim("e", key: alias).isFresh && rig.claim("e", key: rotated, counter: 1) == .replayed)
   }
 
   @Test(arguments: kinds) func cachesFollowAnotherGatewaysChanges(kind: StoreKind) throws {

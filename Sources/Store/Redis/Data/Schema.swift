@@ -60,10 +60,14 @@ final class Schema: Sendable {
   }
 
   func check(_ partition: Int, _ request: GuardRequest) -> RedisCommand {
-    let numbers = [
-      board.heldSince(partition) ?? -1, request.floor, request.isLoss ? 1 : 0, request.acceptsLoss ? 1 : 0,
-    ]
+    let numbers = [board.heldSince(partition) ?? -1, request.floor, request.acceptsLoss ? 1 : 0]
     return run(scripts.check, keys: [keys.guardKey(of: partition)], numbers: numbers)
+  }
+
+  func noteEvictions(_ count: Int, in partition: Int) -> RedisCommand {
+    var command = run(scripts.noteEvictions, keys: [keys.guardKey(of: partition)], numbers: [])
+    command.arguments.append(Array(String(count).utf8))
+    return command
   }
 
   func run(_ script: Scripts.Script, keys: [[UInt8]], numbers: [Int]) -> RedisCommand {
@@ -83,6 +87,5 @@ final class Schema: Sendable {
 /// What to change in a guard while checking it.
 struct GuardRequest: Sendable {
   var floor: Int = 0
-  var isLoss: Bool = false
   var acceptsLoss: Bool = false
 }

@@ -24,6 +24,7 @@ final class Scripts: Sendable {
   let read: Script
   let commit: Script
   let check: Script
+  let noteEvictions: Script
 
   /// Time is Redis's own, by which keys expire, unless a test sets `trustsGatewayClock`.
   init(settings: RedisSettings, secretCheck: String, trustsGatewayClock: Bool) {
@@ -50,6 +51,7 @@ final class Scripts: Sendable {
     read = Script(guarded + Self.settleHolding + Self.readBody)
     commit = Script(guarded + Self.settleHolding + Self.commitBody)
     check = Script(guarded + Self.settleHolding + Self.checkBody)
+    noteEvictions = Script(Self.noteEvictionsBody)
   }
 
   var all: [Script] { [limit, claim, release, bind, read, commit, check] }
@@ -63,8 +65,9 @@ final class Scripts: Sendable {
   /// Runs in the same atomic step as what follows it. Redis takes a new replication ID at every start and promotion,
   /// and each shard has its own, so a guard that bears another has come through something that can lose writes.
   ///
-  /// `latest` is the furthest that the clock has been. Nonces are kept for `keptWindow` and `keptAge`, which some
-  /// gateway last needed at `neededAt`; those of signatures created up to `pastUntil` may have had the past values.
+  /// `latest` is the furthest that the clock has been, and `latestSent` any gateway's. Nonces are kept for
+  /// `keptWindow` and `keptAge`, which some gateway last needed at `neededAt`; those of signatures created up to
+  /// `pastUntil` may have had the past values.
   private static let settleGuard: String = """
     local guard = KEYS[1]
     local replication = redis.call('INFO', 'replication')
@@ -82,23 +85,30 @@ final class Scripts: Sendable {
       return redis.error_reply('SEALWICK: the data under this prefix was made with another `secret`')
     end
     local floor, latest, keptWindow, keptAge, neededAt = 0, now, window, maxAge, now
-    local pastWindow, pastAge, pastUntil = 0, 0, -1
+    local pastWindow, pastAge, pastUntil, latestSent = 0, 0, -1, 0
+    local gatewayNow = math.floor(sent / 1e6)
     if state[3] then
-      floor, latest, keptWindow, keptAge, neededAt, pastWindow, pastAge, pastUntil =
-        struct.unpack('<dddddddd', state[3])
+      floor, latest, keptWindow, keptAge, neededAt, pastWindow, pastAge, pastUntil, latestSent =
+        struct.unpack('<ddddddddd', state[3])
     end
     local function times()
-      return struct.pack('<dddddddd', floor, latest, keptWindow, keptAge, neededAt, pastWindow, pastAge, pastUntil)
+      return struct.pack(
+        '<ddddddddd', floor, latest, keptWindow, keptAge, neededAt, pastWindow, pastAge, pastUntil, latestSent)
     end
     local function noteLoss()
-      floor = math.max(floor, math.max(now, math.min(math.floor(sent / 1e6), now + 300)) + fence)
+      floor = math.max(floor, math.max(now, math.min(gatewayNow, now + 300)) + fence)
       local epoch = server .. time[1] .. '.' .. time[2]
       redis.call('HSET', guard, 'format', format, 'server', server, 'epoch', epoch, 'times', times())
       redis.call('HSETNX', guard, 'born', micros - clocksDiffer)
     end
-    -- A clock that was more than a day ahead would otherwise refuse everything until that date.
-    if latest > now + 86400 or floor > now + 86400 then
+    latestSent = math.max(latestSent, gatewayNow)
+    -- A clock that was ahead would refuse everything until that date. If no gateway's was, they accepted nothing
+    -- from that future, so a floor at the present is enough. Otherwise the wait is limited to a day.
+    local wasAheadAlone = latest > now and math.max(latest - keptWindow, floor - fence) > now
+      and latestSent <= gatewayNow + 1 and math.abs(gatewayNow - now) <= 60
+    if wasAheadAlone or latest > now + 86400 or floor > now + 86400 then
       floor, latest, neededAt, pastUntil = 0, now, now, math.min(pastUntil, now + keptWindow)
+      latestSent = gatewayNow
       noteLoss()
     elseif state[2] ~= server then
       noteLoss()
@@ -157,8 +167,7 @@ final class Scripts: Sendable {
     """
 
   private static let checkBody: String = """
-    local raisedFloor, isLoss, isAccepted = struct.unpack('<ddd', ARGV[1], offset)
-    if isLoss == 1 then noteLoss() end
+    local raisedFloor, isAccepted = struct.unpack('<dd', ARGV[1], offset)
     if isAccepted == 1 and holding ~= 'held' then hold('held', micros) end
     floor = math.max(floor, raisedFloor)
     if (window >= keptWindow and maxAge >= keptAge) or neededAt + 3600 < now then
@@ -173,6 +182,14 @@ final class Scripts: Sendable {
     if level <= now - math.max(window, maxAge) then level = 0 end
     local epoch, changes, log = unpack(redis.call('HMGET', guard, 'epoch', 'changes', 'log'))
     return {epoch, changes, log, holding, tonumber(since) or false, level, floor - now, now}
+    """
+
+  /// `ARGV[2]` is how many keys the server has evicted. If that is news, the guard forgets its server, which the next
+  /// script takes as a loss. Deleting comes first, since a full Redis lets only such a script go on writing.
+  private static let noteEvictionsBody: String = """
+    if redis.call('HGET', KEYS[1], 'evictions') == ARGV[2] then return 0 end
+    redis.call('HDEL', KEYS[1], 'server', 'epoch')
+    return redis.call('HSET', KEYS[1], 'evictions', ARGV[2])
     """
 
   /// Answers with the token's owner. `ARGV[2]` is who may become that, or empty.

@@ -23,8 +23,7 @@ extension RedisSession {
 
   private func standing(of entry: KeyCache.Entry?) -> ChangeBoard.Standing {
     guard let origin = entry?.origin else { return .changed }
-    let now = client.loop.now.uptimeMicroseconds
-    return origin.records.reduce(.current) { max($0, schema.board.standing(of: $1, readAt: origin.readAt, now: now)) }
+    return origin.records.reduce(.current) { max($0, standing(of: $1, readAt: origin.readAt)) }
   }
 }
 

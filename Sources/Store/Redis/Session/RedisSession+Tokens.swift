@@ -67,10 +67,8 @@ extension RedisSession {
   }
 
   private func isCurrent(_ known: CachedStanding, for token: TokenIdentity) -> Bool {
-    let (board, now) = (schema.board, client.loop.now.uptimeMicroseconds)
     func isUnchanged(_ subject: Fingerprint?) -> Bool {
-      subject.map { board.standing(of: RecordName(.revocation, $0), readAt: known.readAt, now: now) == .current }
-        ?? true
+      subject.map { standing(of: RecordName(.revocation, $0), readAt: known.readAt) == .current } ?? true
     }
     return isUnchanged(token.id) && isUnchanged(token.session) && isUnchanged(token.user)
   }

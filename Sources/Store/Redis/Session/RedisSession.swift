@@ -13,6 +13,8 @@ final class RedisSession: StoreSession {
     var receipt: ClaimReceipt?
     /// The same nonce, to be claimed in a second partition once the first has found it fresh.
     var sequel: (call: Call, partition: Int)?
+    /// What a fresh nonce means for the whole claim: in a sequel, that is the first partition's answer.
+    var codeIfFresh: Scripts.ClaimCode = .fresh
 
     init(_ session: RedisSession) { self.session = session }
 
@@ -41,6 +43,12 @@ final class RedisSession: StoreSession {
     let version = schema.policyVersion.load(ordering: .acquiring)
     if version != knownPolicy.version { knownPolicy = (version, schema.policy) }
     return knownPolicy.value
+  }
+
+  /// A copy is no better than its server's lease: once that has ended, another server may be taking revocations.
+  func standing(of name: RecordName, readAt: Int) -> ChangeBoard.Standing {
+    let heard = schema.board.standing(of: name, readAt: readAt, now: client.loop.now.uptimeMicroseconds)
+    return max(heard, client.isLeased(name.partition) ? .current : .unconfirmed)
   }
 
   func limit(_ limit: RateLimit, of subject: RateSubject, now: Instant, waiter: any StoreWaiter, ticket: Int)
@@ -142,8 +150,12 @@ final class RedisSession: StoreSession {
   }
 
   private func finish(_ call: Call, code: Int?, isFull: Bool) {
-    var code = code
-    if code == Scripts.ClaimCode.fresh.rawValue, let sequel = call.sequel {
+    var code = code == Scripts.ClaimCode.fresh.rawValue ? call.codeIfFresh.rawValue : code
+    // A used counter leaves the nonce fresh, and a route that only monitors assertions forwards such a request.
+    if let sequel = call.sequel, let first = code.flatMap(Scripts.ClaimCode.init),
+      first == .fresh || first == .assertionReplayed
+    {
+      sequel.call.codeIfFresh = first
       if client.send(sequel.call, to: sequel.partition) == nil { return putBack(call) }
       code = nil
     }
@@ -174,7 +186,7 @@ final class RedisSession: StoreSession {
   }
 
   private func putBack(_ call: Call) {
-    (call.waiter, call.receipt, call.sequel) = (nil, nil, nil)
+    (call.waiter, call.receipt, call.sequel, call.codeIfFresh) = (nil, nil, nil, .fresh)
     call.command.removeAll()
     if spareCalls.count < Self.mostSpareCalls { spareCalls.append(call) }
   }

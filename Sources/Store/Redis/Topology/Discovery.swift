@@ -7,16 +7,16 @@ final class Discovery {
   private struct Inspection {
     /// Monotonic microseconds.
     var askedAt: Int = 0
-    var evictions: Int?
+    /// The server's count of evicted keys, as its guards have it.
+    var evictions: Int = 0
     var hasCheckedPersistence: Bool = false
   }
 
-  private static let leaseMicroseconds: Int = RedisNode.leaseSeconds * 1_000_000
   private static let inspectionMicroseconds: Int = 700_000
 
-  /// Called when a server has evicted keys, which may have been nonces.
-  var whenKeysWereEvicted: (RedisNode) -> Void = { _ in }
   private let client: RedisClient
+  private let schema: Schema
+  private let leaseMicroseconds: Int
   private let topology: Topology
   private let report: @Sendable (StoreEvent) -> Void
   private var opinions: [String: Opinion] = [:]
@@ -26,8 +26,9 @@ final class Discovery {
   private var inspecting: Set<RedisSettings.Endpoint> = []
   private var lacksMajority: Bool = true
 
-  init(client: RedisClient, report: @escaping @Sendable (StoreEvent) -> Void) {
-    (self.client, topology, self.report) = (client, client.topology, report)
+  init(client: RedisClient, schema: Schema, leaseSeconds: Int, report: @escaping @Sendable (StoreEvent) -> Void) {
+    (self.client, self.schema, topology, self.report) = (client, schema, client.topology, report)
+    leaseMicroseconds = leaseSeconds * 1_000_000
     if topology.settings.mode == .standalone {
       topology.primaries = Array(repeating: topology.seeds[0], count: KeySpace.partitions)
     }
@@ -78,7 +79,7 @@ final class Discovery {
   }
 
   private func conclude() {
-    opinions = opinions.filter { $0.value.askedAt > now - Self.leaseMicroseconds }
+    opinions = opinions.filter { $0.value.askedAt > now - leaseMicroseconds }
     switch topology.settings.mode {
     case .standalone: break
     case .sentinel: concludeFromSentinels()
@@ -125,7 +126,7 @@ final class Discovery {
 
   private func renewLease(of node: RedisNode) {
     let since = min(confirmation(of: node), inspections[node.endpoint]?.askedAt ?? 0)
-    node.leasedUntil.store(since > 0 ? since + Self.leaseMicroseconds : 0, ordering: .relaxed)
+    node.leasedUntil.store(since > 0 ? since + leaseMicroseconds : 0, ordering: .relaxed)
   }
 
   private func inspectIfDue(_ node: RedisNode) {
@@ -145,11 +146,14 @@ final class Discovery {
 
   private func judge(_ node: RedisNode, facts: [Substring: Substring], askedAt: Int) {
     var inspection = inspections[node.endpoint] ?? Inspection()
-    let problem = problem(with: node, facts: facts)
+    var problem = problem(with: node, facts: facts)
+    let evictions = facts["evicted_keys"].flatMap { Int($0) } ?? 0
+    if problem == nil, evictions > 0, evictions != inspection.evictions {
+      problem = .unavailable("Redis at \(node.endpoint) has evicted keys, and its floor is being raised")
+      record(evictions: evictions, of: node)
+    }
     (node.problem, inspection.askedAt) = (problem, problem == nil ? askedAt : 0)
     if problem == nil {
-      let evictions = facts["evicted_keys"].flatMap { Int($0) } ?? 0
-      if evictions > inspection.evictions ?? evictions { whenKeysWereEvicted(node) }
       inspection.evictions = evictions
       if !inspection.hasCheckedPersistence, facts["aof_enabled"] != "1" {
         let message = "Redis at \(node.endpoint) has `appendonly no`, so a restart loses devices and revocations"
@@ -158,6 +162,21 @@ final class Discovery {
       inspection.hasCheckedPersistence = true
     }
     inspections[node.endpoint] = inspection
+  }
+
+  /// Evicted keys may have been nonces, so the server gets no lease until its guards know. They keep the count, so
+  /// that a gateway that starts later notices too, and the floor is raised only once.
+  private func record(evictions: Int, of node: RedisNode) {
+    let partitions = topology.primaries.enumerated().filter { $0.element === node }.map(\.offset)
+    var left = partitions.count
+    client.send(schema.scripts.noteEvictions.loadCommand, to: node) { _ in }
+    for partition in partitions {
+      client.send(schema.noteEvictions(evictions, in: partition), to: node) { [self] result in
+        guard case .success = result else { return }
+        left -= 1
+        if left == 0 { inspections[node.endpoint]?.evictions = evictions }
+      }
+    }
   }
 
   private func problem(with node: RedisNode, facts: [Substring: Substring]) -> RedisFailure? {

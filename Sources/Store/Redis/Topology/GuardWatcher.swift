@@ -21,7 +21,6 @@ final class GuardWatcher {
     var fencedUntil: Int = 0
     var askedAt: Int = 0
     var isAsking: Bool = false
-    var hasUnrecordedLoss: Bool = false
   }
 
   /// Between these rounds, a plain read is enough to see that nothing has changed.
@@ -55,18 +54,11 @@ final class GuardWatcher {
       guards[partition].isAsking = true
       let known = guards[partition]
       let isUnmarked = known.holding == nil && schema.board.heldSince(partition) != nil
-      if known.hasUnrecordedLoss || isUnmarked || (round + partition).isMultiple(of: Self.roundsPerCheck) {
+      if isUnmarked || (round + partition).isMultiple(of: Self.roundsPerCheck) {
         check(partition)
       } else {
         glance(at: partition)
       }
-    }
-  }
-
-  func noteLoss(on node: RedisNode) {
-    for (partition, primary) in client.topology.primaries.enumerated() where primary === node {
-      guards[partition].hasUnrecordedLoss = true
-      check(partition)
     }
   }
 
@@ -87,7 +79,8 @@ final class GuardWatcher {
       floor: guards.map(\.floor).max() ?? 0, lostPartitions: guards.count { $0.holding == "lost" },
       ready: min(guards.map(\.fencedUntil).max() ?? 0, readyUntil)..<readyUntil, resets: resets)
     if summary.floor > reported.floor, summary.resets != reported.resets || reported.floor == 0 {
-      let reason = "Redis is new, was flushed, restarted or failed over, a slot moved, or a window was widened"
+      let reason =
+        "Redis is new, was flushed, restarted, failed over or evicted keys, a slot moved, or a window was widened"
       report(.floorRaised(to: summary.floor, reason: reason))
     }
     if summary.lostPartitions > 0, reported.lostPartitions == 0 {
@@ -117,14 +110,12 @@ final class GuardWatcher {
   }
 
   private func check(
-    _ partition: Int, _ asked: GuardRequest = GuardRequest(), completion: @escaping (RedisFailure?) -> Void = { _ in }
+    _ partition: Int, _ request: GuardRequest = GuardRequest(),
+    completion: @escaping (RedisFailure?) -> Void = { _ in }
   ) {
-    var request = asked
-    request.isLoss = guards[partition].hasUnrecordedLoss
-    client.send(schema.check(partition, request), to: partition) { [self, now, request] result in
+    client.send(schema.check(partition, request), to: partition) { [self, now] result in
       switch result {
       case .success(let values):
-        if request.isLoss { guards[partition].hasUnrecordedLoss = false }
         learn(values, of: partition)
         confirm(partition, askedAt: now)
         completion(nil)

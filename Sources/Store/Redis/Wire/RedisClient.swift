@@ -24,6 +24,11 @@ final class RedisClient {
     self.timeoutMilliseconds = timeoutMilliseconds
   }
 
+  func isLeased(_ partition: Int) -> Bool {
+    followTopology()
+    return primaries[partition]?.node.isLeased(at: loop.now) == true
+  }
+
   /// Returns why not, if it cannot take the call, which then gets no answer.
   func send(_ call: RedisCall, to partition: Int) -> RedisFailure? {
     followTopology()
