@@ -1,12 +1,15 @@
 SWIFT_FLAGS := -Xswiftc -warnings-as-errors
 RELEASE_FLAGS := --static-swift-stdlib --experimental-lto-mode full -Xswiftc -use-ld=lld
+# Optimised, but with every assertion and its message.
+FUZZ_FLAGS := -c release -Xswiftc -sanitize=fuzzer,address -Xswiftc -use-ld=lld -Xswiftc -enable-testing \
+	-Xswiftc -assert-config -Xswiftc Debug
 PYTHON := .deps/python/bin/python
 SWIFT_FILES := Package.swift Sources Tests
 PREFIX ?= /usr/local
 PACKAGING := PYTHONPATH=deploy python3 -B -m packager
 
-.PHONY: build run test soak lint format libraries test-tools bench bench-tools
 .PHONY: install uninstall package
+.PHONY: build run test soak fuzz sanitize lint format libraries test-tools bench bench-tools
 
 build: libraries
 	swift build -c release --product sealwick $(RELEASE_FLAGS) $(SWIFT_FLAGS)
@@ -21,6 +24,15 @@ test: build test-tools
 # SOAK_SECONDS (300) sets its length. The mount namespace is for the small file system that it fills.
 soak: $(if $(SEALWICK_BIN),libraries,build) test-tools
 	unshare --map-root-user --mount $(PYTHON) -m pytest -q -s Tests/Interop/soak/soak.py
+
+# Each target runs for FUZZ_SECONDS (600). FUZZ_TARGETS="paths proxy" picks some.
+fuzz: libraries
+	SEALWICK_FUZZ=1 swift build --scratch-path .build/fuzz --product fuzz $(SWIFT_FLAGS) $(FUZZ_FLAGS)
+	Tests/Fuzz/Driver/run.sh $(FUZZ_TARGETS)
+
+# SANITIZERS=thread picks one.
+sanitize: libraries test-tools
+	Tests/Sanitizers/run.sh $(SANITIZERS)
 
 # BENCH="--help" lists the options. SEALWICK_BIN names a binary to measure instead of building one.
 bench: $(if $(SEALWICK_BIN),libraries,build) test-tools bench-tools

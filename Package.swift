@@ -51,6 +51,14 @@ var targets: [Target] = [
     tests("Telemetry"),
     tests("Store"),
   ]
+  // The fuzz targets are property tests, except under `make fuzz`, which links them with libFuzzer.
+  targets.append(
+    Context.environment["SEALWICK_FUZZ"] == nil
+      ? .testTarget(
+        name: "FuzzTests", dependencies: ["Config"], path: "Tests/Fuzz", exclude: ["Driver"], swiftSettings: headers)
+      : .executableTarget(
+        name: "fuzz", dependencies: ["Config"], path: "Tests/Fuzz", exclude: ["Properties", "Driver/run.sh"],
+        swiftSettings: headers))
 #else
   targets.append(
     .target(name: "SealwickClient", dependencies: ["SealwickWire"], resources: [.copy("PrivacyInfo.xcprivacy")]))

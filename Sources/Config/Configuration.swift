@@ -45,9 +45,10 @@ package final class Configuration: Sendable {
 
   /// Relative paths in `text` start at the folder of `file`, which is not read.
   package static func parse(
-    _ text: String, file: String, environment: @escaping (String) -> String? = processEnvironment
+    _ text: String, file: String, environment: @escaping (String) -> String? = processEnvironment,
+    read: @escaping TextFile.Reader = TextFile.read
   ) throws(ConfigError) -> Configuration {
-    let top = try topLevel(text, source: Source(file: file, environment: environment))
+    let top = try topLevel(text, source: Source(file: file, environment: environment, read: read))
     do { return try Configuration(top) } catch { throw error as? ConfigError ?? top.setting.error("\(error)") }
   }
 

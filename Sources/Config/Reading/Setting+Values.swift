@@ -107,7 +107,7 @@ extension Setting {
   func pemFile<Value>(_ read: (String) throws(CryptoError) -> Value) throws(ConfigError) -> Value {
     let (path, text): (String, String)
     path = try self.path().value
-    do { text = try TextFile.read(path) } catch {
+    do { text = try source.read(path) } catch {
       throw self.error("the file that \(label) names, \(shown), \(error) (relative paths start at this file)")
     }
     do { return try read(text) } catch { throw self.error("\(shown) cannot be used as \(label): \(error)") }

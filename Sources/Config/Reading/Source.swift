@@ -7,11 +7,13 @@ struct Source {
   /// As the user named it, for messages.
   let file: String
   let environment: (String) -> String?
+  /// Every file that a setting names is read through this.
+  let read: TextFile.Reader
   /// Absolute, and with symbolic links left alone so that swapping one takes effect.
   private let directory: String
 
-  init(file: String, environment: @escaping (String) -> String?) {
-    (self.file, self.environment) = (file, environment)
+  init(file: String, environment: @escaping (String) -> String?, read: @escaping TextFile.Reader = TextFile.read) {
+    (self.file, self.environment, self.read) = (file, environment, read)
     var buffer = [CChar](repeating: 0, count: Int(PATH_MAX))
     let current = buffer.withUnsafeMutableBufferPointer { getcwd($0.baseAddress, $0.count).map { String(cString: $0) } }
     let full = Self.join(current ?? ".", file)
@@ -54,7 +56,7 @@ struct Source {
     if reference.hasPrefix("file:"), !reference.hasControlCharacter {
       let path = resolve(reference.dropFirst(5).stripped)
       origin = "the file \(path)"
-      do { text = try TextFile.read(path) } catch {
+      do { text = try read(path) } catch {
         throw ConfigError("\(origin) \(error) (relative paths start at the configuration file)", at: location)
       }
     } else {

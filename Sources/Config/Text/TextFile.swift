@@ -9,6 +9,8 @@ package enum TextFile {
     var line: Int = 0
   }
 
+  package typealias Reader = (_ path: String) throws(Problem) -> String
+
   package static let largestSize: Int = 4 << 20
 
   /// The text with LF line ends and no byte-order mark, from UTF-8 or UTF-16.

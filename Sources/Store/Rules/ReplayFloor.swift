@@ -22,6 +22,12 @@ struct ReplayFloor: Codable, Equatable, Sendable {
   var lastDoubtedCreation: Int { pastPolicies.reduce(lostBefore - 1) { max($0, $1.lastCreated) } }
   var lastDiscarded: Int { discarded.last?.upperBound ?? 0 }
 
+  /// Every time and length in it, for checking one that was read from a file.
+  var numbers: [Int] {
+    let bounds: [Int] = discarded.flatMap { [$0.lowerBound, $0.upperBound] }
+    return [lostBefore] + bounds + pastPolicies.flatMap { [$0.window, $0.maxAge, $0.lastCreated] }
+  }
+
   func doubts(created: Int, expires: Int?, keepUntil: Int) -> Bool {
     if created < lostBefore || wasDiscarded(keepUntil) { return true }
     return pastPolicies.contains { past in

@@ -77,7 +77,8 @@ def test_a_name_is_followed_as_it_appears_and_moves(launch, nginx, tmp_path):
     gateway = launch(
         OPEN,
         upstreams={"api": {"servers": [f"http://ledger.test:{origin.port}"], "resolve_every": "100ms"}},
-        environment={"LD_PRELOAD": str(library), "NSS_WRAPPER_HOSTS": str(hosts)},
+        # Sanitizers refuse a library that is opened with RTLD_DEEPBIND.
+        environment={"LD_PRELOAD": str(library), "NSS_WRAPPER_HOSTS": str(hosts), "NSS_WRAPPER_DISABLE_DEEPBIND": "1"},
     )
     assert_refused(gateway.send(Request()), "upstream_failed")
     for time, address in enumerate([b"127.0.0.1", b"127.0.0.2"], 2):

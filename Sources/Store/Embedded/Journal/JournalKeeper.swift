@@ -19,6 +19,12 @@ final class JournalKeeper {
     var floor: ReplayFloor = ReplayFloor()
     /// The time of the last sweep that discarded a nonce, in case the clock is behind after a power cut.
     var lastSeen: Int = 0
+
+    /// A number that no gateway writes is damage, whatever the checksum says, and sums with it could overflow.
+    var isInRange: Bool {
+      (segments + [nextSegment, checkpointed, window, maxAge, lastSeen] + floor.numbers)
+        .allSatisfy { $0.magnitude < 1 << 48 }
+    }
   }
 
   private static let sparesWanted: Int = 2
@@ -137,16 +143,17 @@ final class JournalKeeper {
   private func readManifest() throws -> Manifest? {
     struct Versioned: Decodable { let version: Int }
     guard OpenFile.exists(manifestPath) else { return nil }
-    let contents = try OpenFile(manifestPath, O_RDONLY).read(upTo: 16 << 20)
+    let file = try OpenFile(manifestPath, O_RDONLY)
+    let contents = try file.read(upTo: min(file.status().st_size, 16 << 20))
     let body = Array(contents.prefix { $0 != UInt8(ascii: "\n") })
     guard contents == body + Self.checksumLine(of: body) else { return nil }
     if let found = try? RecordCoding.decode(Versioned.self, from: body), found.version > Manifest().version {
       throw StoreError(.fault, "\(manifestPath) was written by a newer Sealwick; run that version")
     }
-    return try? RecordCoding.decode(Manifest.self, from: body)
+    return (try? RecordCoding.decode(Manifest.self, from: body)).flatMap { $0.isInRange ? $0 : nil }
   }
 
-  private static func checksumLine(of body: [UInt8]) -> [UInt8] {
+  static func checksumLine(of body: [UInt8]) -> [UInt8] {
     Array("\n{\"checksum\":\(body.reduce(1) { mix($0, UInt64($1)) } >> 32)}\n".utf8)
   }
 

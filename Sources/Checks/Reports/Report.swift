@@ -2,7 +2,7 @@ import SealwickCrypto
 import SealwickWire
 
 /// What an app sent to `POST reports`, cut down to what is logged. All of it is the client's word.
-struct Report {
+package struct Report {
   private static let longestValue: Int = 256
   private static let longestList: Int = 8
 
@@ -24,11 +24,11 @@ struct Report {
     ("validated-certificate-chain", "validated_pins", pin),
   ]
 
-  let type: ReportType
+  package let type: ReportType
   private let json: JSON
   private let isTrustKit: Bool
 
-  init(json body: Bytes) throws(Refusal) {
+  package init(json body: Bytes) throws(Refusal) {
     guard let json = JSON(parsing: body), json.isObject else {
       throw Refusal(.badRequest, "The body must be a report in JSON.")
     }
@@ -40,7 +40,7 @@ struct Report {
   }
 
   /// For the log. It reads certificates, so ask only for a report that will be written.
-  var details: [(String, String)] {
+  package var details: [(String, String)] {
     let values = (isTrustKit ? Self.trustKitMembers : Self.eventMembers).compactMap { member, name in
       Self.text(of: json[member]).map { (name, Self.cut($0)) }
     }
