@@ -32,7 +32,7 @@ for target in $targets; do
     exit "$code"
   ) >"$log" 2>&1 || status=$?
   cpu=$(tail -n 1 "$log" | awk -F '[ms ]+' '{ printf "%d", 60 * ($1 + $3) + $2 + $4 }')
-  executions=$(awk '/^stat::number_of_executed_units/ { print $2 }' "$log")
+  executions=$(awk '/^stat::number_of_executed_units/ { print $2 }' "$log" | tail -n 1)
   printf '%s\t%s\t%s\t%s\n' "$target" "$status" "$cpu" "${executions:-0}" | tee -a runs.tsv
   if [ "$status" -ne 0 ]; then
     echo "$target failed; see .build/fuzz/$log" >&2
