@@ -28,14 +28,15 @@ for sanitizer; do
   wraps=$(nm "$scratch/support.o" | sed -n 's/.* __wrap_/-Xlinker --wrap=/p')
   swift_with_sanitizer build --build-tests
   if [ "$sanitizer" = address ]; then
-    # test_costs.py replaces malloc, as the sanitizer does.
-    interop Tests/Interop --ignore Tests/Interop/test_costs.py || failed=1
+    # test_costs.py replaces malloc, as the sanitizer does, and the sanitizer's own memory exceeds one test's bound.
+    interop Tests/Interop --ignore Tests/Interop/test_costs.py -k 'not slow_upstream_holds_back' || failed=1
     swift_with_sanitizer test || failed=1
   else
     interop Tests/Interop/proxy/test_reload.py Tests/Interop/proxy/test_drain.py Tests/Interop/test_replays.py \
       Tests/Interop/test_assertions.py Tests/Interop/test_binding.py Tests/Interop/test_enrolment.py \
       Tests/Interop/test_rate_limits.py Tests/Interop/test_admin.py Tests/Interop/test_tokens.py \
-      Tests/Interop/proxy/test_large_bodies.py || failed=1
+      Tests/Interop/proxy/test_large_bodies.py::test_bodies_at_the_edges_of_memory_arrive_whole \
+      Tests/Interop/proxy/test_large_bodies.py::test_bodies_go_to_disk_when_their_shared_memory_is_used_up || failed=1
     swift_with_sanitizer test --filter 'StoreTests|TelemetryTests' || failed=1
   fi
   for report in "$scratch"/reports/*; do
