@@ -128,13 +128,15 @@ struct SettingsTests {
   @Test func limits() throws {
     let limits = try fixture.load(
       """
-      limits: {connections: 1, connections_per_address: 2, streams: 3, nonces: 4, head_size: 5KiB, body_memory: 6KiB,
+      limits: {connections: 1, connections_per_address: 2, streams: 3, nonces: 4, cached_keys: 9,
+        head_size: 5KiB, body_memory: 6KiB,
         body_memory_total: 7KiB, spool: 8KiB, head_timeout: 1, body_timeout: 2, body_deadline: 3, write_timeout: 4,
         idle_timeout: 5, tunnel_timeout: 6, http2_resets: {rate: 1/s, burst: 2}, http2_control_frames: 3/m,
         device_rate: off, endpoint_rate: {rate: 5/15m}}
       """
     ).limits
     #expect([limits.connections, limits.connectionsPerAddress, limits.streams, limits.nonces] == [1, 2, 3, 4])
+    #expect(limits.cachedKeys == 9)
     let counts: [Int?] = [limits.headSize, limits.bodyMemory, limits.bodyMemoryTotal, limits.spool]
     #expect(counts == [5120, 6144, 7168, 8192])
     #expect([limits.headTimeout, limits.bodyTimeout, limits.bodyDeadline].map(\.seconds) == [1, 2, 3])

@@ -64,11 +64,11 @@ extension AttestedKey {
   }
 
   /// Nil if the bytes are damaged, or from a later release.
-  package static func decode(_ encoded: Bytes, receipt: [UInt8] = []) -> AttestedKey? {
+  package static func decode(_ encoded: Bytes, receipt: [UInt8] = [], wasValidated: Bool = false) -> AttestedKey? {
     var reader = CBOR.Reader(encoded)
     do {
       guard try reader.members(.array) == 6, try reader.argument(.unsigned) == version else { return nil }
-      let publicKey = try PublicKey(algorithm: .ecdsaP256, raw: reader.string(.bytes).array)
+      let publicKey = try PublicKey(algorithm: .ecdsaP256, raw: reader.string(.bytes).array, wasValidated: wasValidated)
       let appID = try reader.string(.text).string
       guard let environment = AttestEnvironment(rawValue: try reader.string(.text).string) else { return nil }
       let root = try reader.string(.bytes)

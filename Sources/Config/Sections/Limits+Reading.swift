@@ -5,7 +5,7 @@ extension Limits {
     let section = try setting.section([
       "connections", "connections_per_address", "streams", "head_size", "head_timeout", "body_timeout",
       "body_deadline", "write_timeout", "idle_timeout", "tunnel_timeout", "body_memory", "body_memory_total", "spool",
-      "http2_resets", "http2_control_frames", "nonces", "device_rate", "endpoint_rate", "sealed_body",
+      "http2_resets", "http2_control_frames", "nonces", "cached_keys", "device_rate", "endpoint_rate", "sealed_body",
     ])
     try section.update(&connections, "connections") { try $0.count(1...10_000_000) }
     try section.update(&connectionsPerAddress, "connections_per_address") {
@@ -27,6 +27,7 @@ extension Limits {
     try section.update(&spool, "spool") { try $0.size(0...1 << 50) }
     try section.update(&http2Resets, "http2_resets", Self.rate)
     try section.update(&http2ControlFrames, "http2_control_frames", Self.rate)
+    try section.update(&cachedKeys, "cached_keys") { try $0.count(1...100_000_000) }
     try section.update(&nonces, "nonces") { try $0.count(1...2_000_000_000) }
     try section.update(&deviceRate, "device_rate") { try $0.unlessOff(Self.rate) }
     try section.update(&endpointRate, "endpoint_rate") { try $0.unlessOff(Self.rate) }

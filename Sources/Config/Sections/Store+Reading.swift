@@ -13,7 +13,7 @@ extension StoreSettings {
     self.init(
       stateDirectory: stateDirectory, secret: try top["secret"]?.secret(atLeast: Self.minimumSecretLength),
       policy: policy)
-    nonceCapacity = limits.nonces
+    (nonceCapacity, keyCacheCapacity) = (limits.nonces, limits.cachedKeys)
   }
 
   mutating func use(_ redis: RedisSettings, in top: Section, tokens: Tokens?) throws(ConfigError) {

@@ -55,7 +55,7 @@ extension Server {
       next.stateDirectory != current.stateDirectory
       ? "`state_dir`"
       : store != current.store || next.storeTLS?.paths != current.storeTLS?.paths
-        ? "`store`, `secret` or `limits.nonces`"
+        ? "`store`, `secret`, `limits.nonces` or `limits.cached_keys`"
         : next.admin != current.admin ? "`admin`" : next.workers != current.workers ? "`workers`" : nil
     guard let changed else { return }
     throw ConfigError("\(changed) cannot change in a reload; put it back, or restart the gateway", at: wholeFile)

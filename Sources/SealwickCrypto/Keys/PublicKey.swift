@@ -1,5 +1,6 @@
 import CCrypto
 import SealwickWire
+import Synchronization
 
 /// A validated P-256, Ed25519 or ML-DSA public key. OpenSSL allows any number of threads to verify with one key.
 package final class PublicKey: Equatable, @unchecked Sendable {
@@ -9,10 +10,19 @@ package final class PublicKey: Equatable, @unchecked Sendable {
   /// SHA-256 of `raw`.
   package let fingerprint: Digest256
   private let format: KeyFormat
-  private let key: OpaquePointer
+  private let loaded = AtomicLazyReference<Loaded>()
 
-  /// Also takes the SPKI form, and a P-256 point without its leading 04.
-  package init(algorithm: SignatureAlgorithm, raw given: [UInt8]) throws(CryptoError) {
+  /// OpenSSL's form of the key, or nil if OpenSSL refuses it.
+  private final class Loaded: @unchecked Sendable {
+    let key: OpaquePointer?
+
+    init(_ key: OpaquePointer?) { self.key = key }
+    deinit { EVP_PKEY_free(key) }
+  }
+
+  /// Also takes the SPKI form, and a P-256 point without its leading 04. A key that `wasValidated` before it was
+  /// stored is given to OpenSSL only when it first verifies, which is slow and for many keys never happens.
+  package init(algorithm: SignatureAlgorithm, raw given: [UInt8], wasValidated: Bool = false) throws(CryptoError) {
     let format = try KeyFormat(algorithm)
     let raw = algorithm == .ecdsaP256 && given.count == 64 ? [4] + given : format.raw(spki: given) ?? given
     guard raw.count == format.rawLength else {
@@ -20,14 +30,13 @@ package final class PublicKey: Equatable, @unchecked Sendable {
     }
     // OpenSSL also takes X9.62's hybrid points, which would give one key several IDs.
     let isAllowed = algorithm == .ecdsaP256 ? raw[0] == 4 : algorithm != .ed25519 || !Self.isWeakEd25519(raw)
-    guard isAllowed, let key = raw.withBytes({ OpenSSL.key(type: format.type, parameter: ("pub", $0)) }) else {
-      throw CryptoError("the bytes are not a valid \(algorithm.name.string) public key, or OpenSSL is too old for it")
-    }
     self.algorithm = algorithm
     self.raw = raw
     self.format = format
-    self.key = key
     fingerprint = SHA256.hash(array: raw)
+    guard isAllowed, wasValidated || key != nil else {
+      throw CryptoError("the bytes are not a valid \(algorithm.name.string) public key, or OpenSSL is too old for it")
+    }
   }
 
   package convenience init(spki: [UInt8]) throws(CryptoError) {
@@ -46,7 +55,10 @@ package final class PublicKey: Equatable, @unchecked Sendable {
     try self.init(spki: block.der)
   }
 
-  deinit { EVP_PKEY_free(key) }
+  private var key: OpaquePointer? {
+    if let known = loaded.load() { return known.key }
+    return loaded.storeIfNil(Loaded(raw.withBytes { OpenSSL.key(type: format.type, parameter: ("pub", $0)) })).key
+  }
 
   package static func == (left: PublicKey, right: PublicKey) -> Bool { left.fingerprint == right.fingerprint }
 
@@ -89,14 +101,14 @@ package final class PublicKey: Equatable, @unchecked Sendable {
   }
 
   private func verifyECDSA(_ message: Bytes, der: Bytes) -> Bool {
-    guard der.count <= 72, let context = EVP_PKEY_CTX_new_from_pkey(nil, key, nil) else { return false }
+    guard der.count <= 72, let key, let context = EVP_PKEY_CTX_new_from_pkey(nil, key, nil) else { return false }
     defer { EVP_PKEY_CTX_free(context) }
     return EVP_PKEY_verify_init(context) == 1
       && SHA256.hash(message).withBytes { EVP_PKEY_verify(context, der.start, der.count, $0.start, $0.count) == 1 }
   }
 
   private func verifyWhole(_ message: Bytes, signature: Bytes) -> Bool {
-    guard let context = EVP_MD_CTX_new() else { return false }
+    guard let key, let context = EVP_MD_CTX_new() else { return false }
     defer { EVP_MD_CTX_free(context) }
     return EVP_DigestVerifyInit_ex(context, nil, nil, nil, nil, key, nil) == 1
       && EVP_DigestVerify(context, signature.start, signature.count, message.start, message.count) == 1

@@ -20,8 +20,8 @@ package struct StoredAttestation: Codable, Equatable, Sendable {
   /// Counters belong to the App Attest key, so a new key starts afresh and a repeated enrolment resets nothing.
   var counterID: Fingerprint { Fingerprint("app-attest:", text: keyID) }
 
-  package func attestedKey() throws -> AttestedKey {
-    guard let attested = Array(key).withBytes({ AttestedKey.decode($0) }) else {
+  package func attestedKey(wasValidated: Bool = true) throws -> AttestedKey {
+    guard let attested = Array(key).withBytes({ AttestedKey.decode($0, wasValidated: wasValidated) }) else {
       throw StoreError(.fault, "the stored App Attest key \(keyID) cannot be read")
     }
     return attested

@@ -50,7 +50,9 @@ enum ImportRules {
   static func check(_ device: StoredDevice) throws {
     try check(id: device.id, user: nil)
     guard device.keyThumbprint.count == 32 else { throw invalid("`key_thumbprint` is not valid") }
-    do { _ = try device.attestation?.attestedKey() } catch { throw invalid("the attestation is not valid") }
+    do { _ = try device.attestation?.attestedKey(wasValidated: false) } catch {
+      throw invalid("the attestation is not valid")
+    }
   }
 
   static func merge(_ new: StoredKey, into old: StoredKey, secret: MasterSecret) throws -> StoredKey {

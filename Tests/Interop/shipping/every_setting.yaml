@@ -42,6 +42,7 @@ limits:
   tunnel_timeout: 1m
   body_memory: 1MiB
   body_memory_total: 16MiB
+  cached_keys: 500000
   sealed_body: 1MiB
   spool: 1GiB
   http2_resets: 10/s
