@@ -47,6 +47,8 @@ class Gateway:
                 "FAKETIME_DONT_FAKE_MONOTONIC": "1",
                 # The library sets this itself. If that moved the environment, Swift would not find its arguments.
                 "FAKETIME_SHARED": "/absent /absent",
+                # Otherwise every file bears the frozen time, and one that is rewritten looks unchanged.
+                "NO_FAKE_STAT": "1",
                 "TZ": "UTC",
             }
         self.configure()
