@@ -52,17 +52,12 @@ def test_monitor_lets_a_body_go_on_unchecked_after_its_deadline(launch, key):
     request = sign(Request("POST", "/", body=b"0123456789"), key)
     with gateway.connect() as client:
         client.write(request.head_bytes() + b"01234")
-        eventually(lambda: upstream_connections(gateway), "the head to be forwarded")
+        eventually(lambda: gateway.upstream.requests, "the head to be forwarded")
         client.write(b"56789")
         assert client.read().status == 200
     seen = gateway.upstream.requests[-1]
     assert (seen.body, seen.header("sealwick-key")) == (request.body, None)
     assert "digest=timeout" in seen.header("sealwick-verdict")
-
-
-def upstream_connections(gateway):
-    with open("/proc/net/tcp") as table:
-        return [line for line in table if line.split()[2].endswith(f":{gateway.upstream.port:04X}")]
 
 
 def test_a_reload_may_lower_the_head_limit_below_a_head_that_is_arriving(launch):

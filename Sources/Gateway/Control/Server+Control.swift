@@ -12,7 +12,11 @@ extension Server {
   func startControlServer() throws(SystemError) -> ControlServer {
     try ControlServer(
       store: shared.store, stateDirectory: runtime.configuration.stateDirectory.value,
-      audit: { [logs] in logs.audit.write(.info, $0, $1, $2) },
+      audit: { [logs] in
+        logs.audit.write(.info, $0, $1, $2)
+        // Once an operator has been told of a change, a crash must not lose its line.
+        logs.audit.writer.flush(withinMilliseconds: 5000)
+      },
       actions: [
         Action.reload.rawValue: { _ in
           try self.reload()
