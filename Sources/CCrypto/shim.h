@@ -1,5 +1,5 @@
 #pragma once
-// SHA256_CTX is the one digest state that can be copied without allocating.
+// SHA256_CTX is the one digest state that can be copied without allocating, and EC_KEY the one key that can be reused.
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/bio.h>
 #include <openssl/bn.h>

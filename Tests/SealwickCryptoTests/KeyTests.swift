@@ -61,6 +61,19 @@ struct KeyTests {
     #expect(ERR_peek_error() == 0)
   }
 
+  @Test func aP256VerificationOwesNothingToTheOneBefore() throws {
+    let (signer, other) = (try PrivateKey.generate(.ecdsaP256), try PrivateKey.generate(.ecdsaP256))
+    var point = signer.publicKey.raw
+    point[64] ^= 1
+    let damaged = try PublicKey(algorithm: .ecdsaP256, raw: point, wasValidated: true)
+    let keys = [signer.publicKey, damaged, signer.publicKey, other.publicKey, signer.publicKey]
+    let results = try signer.sign("text").withBytes { signature in
+      keys.map { $0.verify(signature: signature, message: "text") }
+    }
+    #expect(results == [true, false, true, false, true])
+    #expect(ERR_peek_error() == 0)
+  }
+
   @Test func shortECDSANumbersConvertBothWays() {
     let raw = [UInt8](repeating: 0, count: 31) + [5, 0] + [UInt8](repeating: 0x80, count: 31)
     let expected = DER.element(.sequence, [2, 1, 5], [2, 32], Array(raw[32...]))

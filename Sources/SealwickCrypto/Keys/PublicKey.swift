@@ -12,7 +12,7 @@ package final class PublicKey: Equatable, @unchecked Sendable {
   private let format: KeyFormat
   private let loaded = AtomicLazyReference<Loaded>()
 
-  /// OpenSSL's form of the key, or nil if OpenSSL refuses it.
+  /// OpenSSL's form of a key other than P-256, or nil if OpenSSL refuses it.
   private final class Loaded: @unchecked Sendable {
     let key: OpaquePointer?
 
@@ -21,7 +21,7 @@ package final class PublicKey: Equatable, @unchecked Sendable {
   }
 
   /// Also takes the SPKI form, and a P-256 point without its leading 04. A key that `wasValidated` before it was
-  /// stored is given to OpenSSL only when it first verifies, which is slow and for many keys never happens.
+  /// stored is given to OpenSSL only when it verifies, which for many keys never happens.
   package init(algorithm: SignatureAlgorithm, raw given: [UInt8], wasValidated: Bool = false) throws(CryptoError) {
     let format = try KeyFormat(algorithm)
     let raw = algorithm == .ecdsaP256 && given.count == 64 ? [4] + given : format.raw(spki: given) ?? given
@@ -34,7 +34,7 @@ package final class PublicKey: Equatable, @unchecked Sendable {
     self.raw = raw
     self.format = format
     fingerprint = SHA256.hash(array: raw)
-    guard isAllowed, wasValidated || key != nil else {
+    guard isAllowed, wasValidated || (algorithm == .ecdsaP256 ? P256Verifier.isOnCurve(raw) : key != nil) else {
       throw CryptoError("the bytes are not a valid \(algorithm.name.string) public key, or OpenSSL is too old for it")
     }
   }
@@ -88,26 +88,13 @@ package final class PublicKey: Equatable, @unchecked Sendable {
 
   /// An ECDSA signature with a high S is valid. ML-DSA is pure, with an empty context.
   package func verify(signature: Bytes, message: Bytes, encoding: SignatureEncoding = .raw) -> Bool {
-    let isValid: Bool
-    if algorithm != .ecdsaP256 {
-      isValid = verifyWhole(message, signature: signature)
-    } else if encoding == .der {
-      isValid = verifyECDSA(message, der: signature)
-    } else {
-      isValid = ECDSA.withDER(raw: signature) { verifyECDSA(message, der: $0) }
-    }
-    ERR_clear_error()
-    return isValid
-  }
-
-  private func verifyECDSA(_ message: Bytes, der: Bytes) -> Bool {
-    guard der.count <= 72, let key, let context = EVP_PKEY_CTX_new_from_pkey(nil, key, nil) else { return false }
-    defer { EVP_PKEY_CTX_free(context) }
-    return EVP_PKEY_verify_init(context) == 1
-      && SHA256.hash(message).withBytes { EVP_PKEY_verify(context, der.start, der.count, $0.start, $0.count) == 1 }
+    guard algorithm == .ecdsaP256 else { return verifyWhole(message, signature: signature) }
+    if encoding == .der { return P256Verifier.verify(der: signature, message: message, point: raw) }
+    return ECDSA.withDER(raw: signature) { P256Verifier.verify(der: $0, message: message, point: raw) }
   }
 
   private func verifyWhole(_ message: Bytes, signature: Bytes) -> Bool {
+    defer { ERR_clear_error() }
     guard let key, let context = EVP_MD_CTX_new() else { return false }
     defer { EVP_MD_CTX_free(context) }
     return EVP_DigestVerifyInit_ex(context, nil, nil, nil, nil, key, nil) == 1

@@ -32,9 +32,24 @@ import SealwickWire
 
 /// An incremental SHA-256 that owns no memory; a copy forks the state.
 package struct SHA256: Sendable {
+  /// The state after one block of 64 bytes, in less than a third of a hasher's size.
+  struct Midstate: Sendable {
+    fileprivate let words: (UInt32, UInt32, UInt32, UInt32, UInt32, UInt32, UInt32, UInt32)
+
+    init(firstBlock block: Bytes) {
+      precondition(block.count == 64)
+      var hasher = SHA256()
+      hasher.update(block)
+      words = hasher.state.h
+    }
+  }
+
   private var state: SHA256_CTX = SHA256_CTX()
 
   package init() { reset() }
+
+  /// `Nl` counts the bits that have been hashed.
+  init(after midstate: Midstate) { (state.h, state.Nl, state.md_len) = (midstate.words, 512, 32) }
 
   package static func hash(_ bytes: Bytes) -> Digest256 {
     var hasher = Self()

@@ -1,30 +1,28 @@
 import SealwickWire
 
 /// An HMAC-SHA256 key, kept as the two hash states of RFC 2104 section 4. A MAC allocates nothing, on any thread.
-package final class HMACKey: Sendable {
-  private let inner: SHA256
-  private let outer: SHA256
+package struct HMACKey: Sendable {
+  private let inner: SHA256.Midstate
+  private let outer: SHA256.Midstate
 
   package init(secret: [UInt8]) {
     let key = secret.count > 64 ? SHA256.hash(array: secret).array : secret
-    func state(pad: UInt8) -> SHA256 {
-      var hasher = SHA256()
-      (0..<64).map { ($0 < key.count ? key[$0] : 0) ^ pad }.withBytes { hasher.update($0) }
-      return hasher
+    func state(pad: UInt8) -> SHA256.Midstate {
+      (0..<64).map { ($0 < key.count ? key[$0] : 0) ^ pad }.withBytes { SHA256.Midstate(firstBlock: $0) }
     }
     inner = state(pad: 0x36)
     outer = state(pad: 0x5C)
   }
 
-  package convenience init(_ secret: Bytes) { self.init(secret: secret.array) }
+  package init(_ secret: Bytes) { self.init(secret: secret.array) }
 
   /// The MAC of the parts, one after the other.
   package func mac(_ message: Bytes, _ more: Bytes = "") -> Digest256 {
-    var hasher = inner
+    var hasher = SHA256(after: inner)
     hasher.update(message)
     hasher.update(more)
     let digest = hasher.finish()
-    hasher = outer
+    hasher = SHA256(after: outer)
     digest.withBytes { hasher.update($0) }
     return hasher.finish()
   }
