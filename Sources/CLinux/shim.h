@@ -7,3 +7,5 @@
 extern int linux_accept4(int, void *, unsigned *, int) __asm__("accept4");
 extern int linux_sched_getaffinity(int, unsigned long, void *) __asm__("sched_getaffinity");
 static const int LINUX_O_TMPFILE_FLAG = 020000000;
+
+static inline void prefetch_line(unsigned long address) { __builtin_prefetch((const void *)address, 1); }

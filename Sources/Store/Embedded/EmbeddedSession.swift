@@ -23,12 +23,14 @@ final class EmbeddedSession: StoreSession {
 
   func claim(_ claim: Claim, now: Instant, waiter: any StoreWaiter, ticket: Int) -> ClaimAnswer? {
     if store.isClosed { return .unavailable }
+    claim.key.deviceIDBytes.prefetch(at: 0)
+    let fingerprint = claim.nonce.map { store.secret.fingerprint(nonce: $0.text, under: claim.key.fingerprint) }
+    if let fingerprint { store.nonces.prefetch(NonceEntry(fingerprint, keepUntil: 0)) }
     if let wait = takeLimits(of: claim, now: now) { return .rateLimited(retryAfter: wait) }
     let policy = store.policy
     var receipt = ClaimReceipt()
-    if let nonce = claim.nonce {
+    if let nonce = claim.nonce, let fingerprint {
       store.followClock(now)
-      let fingerprint = store.secret.fingerprint(nonce: nonce.text, under: claim.key.fingerprint)
       let keepUntil = policy.keepUntil(created: nonce.created, expires: nonce.expires)
       (receipt.nonce, receipt.keepUntil) = (fingerprint, max(1, UInt32(clamping: keepUntil)))
       if keepUntil > now.unixSeconds + 2 * policy.widestWindow {

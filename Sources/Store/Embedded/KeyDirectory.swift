@@ -26,7 +26,7 @@ final class KeyDirectory: Sendable {
   }
 
   func cached(_ namespace: KeyCache.Namespace, _ name: Bytes) -> KeyAnswer? {
-    if let record = known.find(namespace, name)?.record { return .found(record) }
+    if let record = known.record(namespace, name) { return .found(record) }
     return unknown.find(namespace, name) == nil ? nil : .unknown
   }
 

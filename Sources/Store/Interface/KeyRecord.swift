@@ -12,28 +12,29 @@ package final class KeyRecord: Sendable {
     case fixed
   }
 
-  package let id: String
-  package let deviceID: String?
-  /// `id` and `deviceID` as UTF-8, for headers. The second is empty where there is no device.
-  package let idBytes: [UInt8]
-  package let deviceIDBytes: [UInt8]
-  package let kind: Kind
+  // What every request reads comes first; see `prefetch`.
   package let key: VerifyingKey
+  package let kind: Kind
   /// The key or its device has been revoked.
   package let isRevoked: Bool
   /// The first second in which the key no longer signs. For a replaced key, the end of the overlap.
   package let expiresAt: Int?
-  package let replacedBy: String?
-  package let attestedKey: AttestedKey?
-  /// The RFC 7638 thumbprint for `cnf.jkt`: of this key, or for an issued key of its device's current key.
-  package let thumbprint: Digest256?
-  package let user: String?
+  /// `id` and `deviceID` as UTF-8, for headers. The second is empty where there is no device.
+  package let idBytes: [UInt8]
+  package let deviceIDBytes: [UInt8]
   package let flags: [String]
-
   /// Names the key's material, under which nonces are claimed: two IDs for one secret share it.
   let fingerprint: Fingerprint
   /// Names the device, or else the key, for rate limits and token bindings.
   let owner: Fingerprint
+  package let attestedKey: AttestedKey?
+
+  package let id: String
+  package let deviceID: String?
+  package let replacedBy: String?
+  /// The RFC 7638 thumbprint for `cnf.jkt`: of this key, or for an issued key of its device's current key.
+  package let thumbprint: Digest256?
+  package let user: String?
   /// The embedded store's counters for `attestedKey`.
   let counter: AssertionCounter?
   /// In Redis: the name of those counters, and where they, the key's nonces and its rate limits are.

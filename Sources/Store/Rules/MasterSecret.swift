@@ -3,7 +3,7 @@ import SealwickCrypto
 import SealwickWire
 
 /// The keys that come from the master secret. Their purposes are part of the stored formats.
-package struct MasterSecret: Sendable {
+package final class MasterSecret: Sendable {
   private let secret: [UInt8]
   private let cipher: AESGCM
   private let nonceKey: HMACKey

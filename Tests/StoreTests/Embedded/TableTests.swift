@@ -61,6 +61,15 @@ import Testing
     #expect(CounterWindow(encoded: window.encoded) == window)
   }
 
+  @Test func theKeyCacheKeepsNamesWhileItGrowsAndForgetsOnlyWhatIsRemoved() {
+    let cache = KeyCache(capacity: 200_000)
+    for index in 0..<20000 { cache.insert(KeyCache.Entry(.id, name: Array("key \(index)".utf8), record: nil)) }
+    let kept = (0..<20000).filter { "key \($0)".withBytes { cache.find(.id, $0) != nil } }
+    #expect(kept.count > 19900)
+    for index in stride(from: 0, to: 20000, by: 2) { "key \(index)".withBytes { cache.remove(.id, $0) } }
+    #expect((0..<20000).filter { "key \($0)".withBytes { cache.find(.id, $0) != nil } } == kept.filter { $0 % 2 == 1 })
+  }
+
   @Test func theKeyCacheIsBoundedAndKeepsWhatIsUsed() {
     let cache = KeyCache(capacity: 4096)
     for index in 0..<20000 {

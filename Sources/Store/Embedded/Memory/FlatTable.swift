@@ -11,13 +11,17 @@ protocol FlatEntry: BitwiseCopyable, Sendable {
 /// meant as one of thousands of shards, so that growing or sweeping it takes microseconds.
 struct FlatTable<Entry: FlatEntry>: Sendable {
   private var slots: [Entry] = []
+  /// A copy of the array's count, so that a slot and the array's header are fetched from memory side by side.
+  private var size: Int = 0
   private var earliestExpiry: UInt32 = .max
   private(set) var count: Int = 0
 
   var allocatedBytes: Int { slots.capacity * MemoryLayout<Entry>.stride }
 
+  func prefetch(_ probe: Entry) { slots.prefetch(at: home(of: probe), lines: 2) }
+
   func find(_ probe: Entry) -> Entry? {
-    if slots.isEmpty { return nil }
+    if size == 0 { return nil }
     let found = slots[position(of: probe)]
     return found.keepUntil == 0 ? nil : found
   }
@@ -25,7 +29,7 @@ struct FlatTable<Entry: FlatEntry>: Sendable {
   /// Returns false if it replaced an entry.
   @discardableResult mutating func put(_ entry: Entry) -> Bool {
     precondition(entry.keepUntil != 0)
-    if (count + 1) * 5 > slots.count * 4 { resize() }
+    if (count + 1) * 5 > size * 4 { resize() }
     let index = position(of: entry)
     let isNew = slots[index].keepUntil == 0
     slots[index] = entry
@@ -53,12 +57,12 @@ struct FlatTable<Entry: FlatEntry>: Sendable {
       }
       if slots[index].keepUntil != 0 { earliestExpiry = min(earliestExpiry, slots[index].keepUntil) }
     }
-    if count == 0 { slots = [] } else if count * 2 + 8 < slots.count { resize() }
+    if count == 0 { (slots, size) = ([], 0) } else if count * 2 + 8 < size { resize() }
     return before - count
   }
 
-  private func home(of entry: Entry) -> Int { Int(((entry.hash >> 32) &* UInt64(slots.count)) >> 32) }
-  private func next(after index: Int) -> Int { index + 1 == slots.count ? 0 : index + 1 }
+  private func home(of entry: Entry) -> Int { Int(((entry.hash >> 32) &* UInt64(size)) >> 32) }
+  private func next(after index: Int) -> Int { index + 1 == size ? 0 : index + 1 }
 
   /// Where the entry is, or else the vacant slot where it belongs.
   private func position(of entry: Entry) -> Int {
@@ -82,7 +86,8 @@ struct FlatTable<Entry: FlatEntry>: Sendable {
 
   private mutating func resize() {
     let old = slots
-    slots = [Entry](repeating: .vacant, count: count * 100 / 62 + 4)
+    size = count * 100 / 62 + 4
+    slots = [Entry](repeating: .vacant, count: size)
     for entry in old where entry.keepUntil != 0 { slots[position(of: entry)] = entry }
   }
 }

@@ -54,6 +54,8 @@ final class NonceTable: Sendable {
     }
   }
 
+  func prefetch(_ entry: NonceEntry) { shards.with(entry.hash) { $0.prefetch(entry) } }
+
   /// `holder` is the key whose quota a long-lived nonce counts against. The journal is written under the shard's
   /// lock, so it holds claims and releases of one nonce in their true order.
   func claim(_ entry: NonceEntry, created: Int, expires: Int?, holder: Fingerprint?, journal: Journal) -> Outcome {

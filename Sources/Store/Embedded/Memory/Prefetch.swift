@@ -1,0 +1,21 @@
+import CLinux
+
+// With many devices, each table that a request reads costs it a wait for memory. These hints let the waits overlap.
+// A hint reads nothing and cannot fault.
+
+extension Array {
+  @inline(__always) func prefetch(at index: Int, lines: Int = 1) {
+    withUnsafeBufferPointer {
+      hint(UInt(bitPattern: $0.baseAddress) &+ UInt(index * MemoryLayout<Element>.stride), lines)
+    }
+  }
+}
+
+extension KeyRecord {
+  /// The fields that every request reads come first, and fit into these lines.
+  @inline(__always) func prefetch() { hint(UInt(bitPattern: ObjectIdentifier(self)), 4) }
+}
+
+@inline(__always) private func hint(_ address: UInt, _ lines: Int) {
+  for line in 0..<UInt(lines) { prefetch_line(address &+ line &* 64) }
+}
