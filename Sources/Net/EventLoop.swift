@@ -73,9 +73,10 @@ package final class EventLoop {
 
   package func stop() { isStopped = true }
 
-  /// Closes the connections that are left on a loop that will not run again; they and the loop hold each other.
+  /// Ends the connections and timers that are left on a loop that will not run again; they and the loop hold each other.
   package func dismantle() {
     for slot in slots { slot.source?.abandon() }
+    while let timer = timers.first { timer.cancel() }
     (thisTurn, nextTurn) = ([], [])
   }
 

@@ -13,9 +13,8 @@ package final class Timer {
 
   fileprivate var state = State()
   fileprivate var target: (any TimerTarget)?
-  private unowned(unsafe) let loop: EventLoop
+  private let loop: EventLoop
 
-  /// The loop must outlive the timer's use.
   package init(on loop: EventLoop) { self.loop = loop }
 
   /// Replaces any earlier deadline. The loop keeps `target` alive until the time comes or `cancel` is called.
@@ -69,6 +68,7 @@ package final class Alarm: TimerTarget {
 struct TimerQueue {
   private var heap: [Timer] = []
 
+  var first: Timer? { heap.first }
   var earliest: Int? { heap.first?.state.queuedFor }
 
   mutating func queue(_ timer: Timer, for time: Int) {

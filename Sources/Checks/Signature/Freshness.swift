@@ -35,11 +35,6 @@ package struct Freshness: Equatable, Sendable {
     if isAhead { throw Self.ahead }
   }
 
-  /// The last second in which any route could find the signature fresh, given the largest settings of all routes.
-  package func keepNonceUntil(widestWindow: Int, widestMaxAge: Int?) -> Int {
-    Self.end(created: created, expires: expires, window: widestWindow, maxAge: max(widestWindow, widestMaxAge ?? 0))
-  }
-
   private static func end(created: Int, expires: Int?, window: Int, maxAge: Int?) -> Int {
     guard let expires else { return sum(created, window) }
     return min(expires, sum(created, maxAge ?? window))

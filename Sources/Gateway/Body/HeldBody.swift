@@ -29,7 +29,7 @@ final class HeldBody {
 
   /// Set only while there is a spool file.
   var whenDiskIsDone: (() -> Void)?
-  private unowned(unsafe) let worker: Worker
+  private let worker: Worker
   private var memory = ByteBuffer()
   private var spool: SpoolFile?
   private var state = State()

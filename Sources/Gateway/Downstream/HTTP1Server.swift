@@ -29,7 +29,7 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, Drainable 
 
   private let connection: Connection
   private let peer: Peer
-  private unowned(unsafe) let worker: Worker
+  private let worker: Worker
   private let timer: Timer
   private var phase: Phase = .idle
   private var parser = HeadParser()

@@ -18,8 +18,8 @@ final class HTTP2Downstream: Downstream, HTTP2StreamObserver, TimerTarget {
   let stream = HTTP2Stream()
   /// Its place in the server's list.
   var position: Int = 0
-  private unowned(unsafe) let worker: Worker
-  private let timer: Timer
+  private let worker: Worker
+  let timer: Timer
   private var server: HTTP2Server?
   private var exchange: Exchange?
   private var state = State()

@@ -22,7 +22,7 @@ final class HTTP2Server: ConnectionDelegate, HTTP2StreamSource, TimerTarget, Dra
   let peer: Peer
   /// When any stream last sent content.
   private(set) var lastProgress: Int = 0
-  private unowned(unsafe) let worker: Worker
+  private let worker: Worker
   private let timer: Timer
   private var phase: Phase = .awaitingPreface
   private var streams: [HTTP2Downstream] = []

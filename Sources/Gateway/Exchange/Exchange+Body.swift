@@ -138,15 +138,14 @@ extension Exchange {
   }
 
   /// The body that was signed never arrived, so a forged one must not cost its sender the nonce.
-  private func digestFailed(_ refusal: Refusal) {
+  private func digestFailed(_ refusal: Refusal, in check: Check = .digest) {
     if route.signature.mode != .monitor { releaseClaim() }
-    if tolerates(refusal, in: .digest) { deliver() }
+    if tolerates(refusal, in: check) { deliver() }
   }
 
   private func bodyIsUncovered() {
     stopCollecting()
-    if route.signature.mode != .monitor { releaseClaim() }
-    if tolerates(SignatureCheck.uncoveredBody, in: .signature) { deliver() }
+    digestFailed(SignatureCheck.uncoveredBody, in: .signature)
   }
 
   /// Every check has passed, or is only reported.

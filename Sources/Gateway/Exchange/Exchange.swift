@@ -65,7 +65,7 @@ final class Exchange: StoreWaiter, TimerTarget {
   /// The store, a key set or an endpoint's work.
   private static let waitLimitMilliseconds: Int = 10_000
 
-  unowned(unsafe) let worker: Worker
+  let worker: Worker
   var request = RequestHead()
   var trailers = Fields()
   /// For the gateway's own answers.

@@ -52,7 +52,7 @@ final class Worker: @unchecked Sendable {
       listeners[key] = nil
     }
     if plan.runtime !== runtime { plan = WorkerPlan(runtime, replacing: plan, loop: loop, metrics: metrics) }
-    spareExchanges.removeAll()
+    while let spare = spareExchanges.popLast() { spare.timer.cancel() }
     for (key, socket) in sockets {
       do {
         listeners[key] = try Listener(
@@ -111,7 +111,9 @@ final class Worker: @unchecked Sendable {
     if spareWorkspaces.count < Self.spareLimit { spareWorkspaces.append(workspace) }
   }
 
-  func putBack(_ stream: HTTP2Downstream) { if spareStreams.count < Self.spareLimit { spareStreams.append(stream) } }
+  func putBack(_ stream: HTTP2Downstream) {
+    if spareStreams.count < Self.spareLimit { spareStreams.append(stream) } else { stream.timer.cancel() }
+  }
 
   func makeSpoolFile() -> SpoolFile {
     SpoolFile(

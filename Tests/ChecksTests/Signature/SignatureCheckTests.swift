@@ -148,18 +148,6 @@ private let malformedInputs: [(String, String)] = [
     #expect(throws: Refusal.self) { try Freshness(created: now + 86401, expires: nil, policy: plain, now: now) }
   }
 
-  @Test func aNonceOutlivesEveryRoute() throws {
-    func kept(expires: Int?, window: Int = 600, maxAge: Int?) throws -> Int {
-      try Freshness(created: 0, expires: expires, policy: SignaturePolicy(), now: 0)
-        .keepNonceUntil(widestWindow: window, widestMaxAge: maxAge)
-    }
-    #expect(try kept(expires: nil, maxAge: 5000) == 600)
-    #expect(try kept(expires: 9000, maxAge: 5000) == 5000)
-    #expect(try kept(expires: 9000, maxAge: 10) == 600)
-    #expect(try kept(expires: 9000, maxAge: nil) == 600)
-    #expect(try kept(expires: 20, maxAge: 5000) == 20)
-  }
-
   @Test(arguments: [("hmac-sha256", "pass"), ("ed25519", "signature_invalid"), ("none", "signature_invalid")])
   func theKeyDecidesTheAlgorithm(name: String, outcome: String) throws {
     let request = SampleRequest().declaring(required, parameters + ";alg=\"\(name)\"")
