@@ -18,6 +18,7 @@ from harness import BINARY, Recorder, Request, Response
 from .traffic import Traffic
 
 SECONDS = int(os.environ.get("SOAK_SECONDS", "300"))
+BYTES_PER_NONCE = 40
 # What the faults may cause. Anything else, such as key_unknown, would lock an honest client out.
 EXPECTED = {200, "connection lost", "replayed", "replay_unknown", "upstream_failed", "overloaded", "store_unavailable"}
 
@@ -111,20 +112,23 @@ def test_nothing_is_forwarded_twice_or_lost(small_disk, launch, cleanup, key, pr
     faults = Faults(gateway, traffic, upstreams)
     gentle = [faults.reload, faults.lose_upstream, faults.fill_disk]
     faults.run([*gentle, faults.kill, faults.tear_journal], SECONDS / 2)
+    # New devices rightly take memory, up to the size of the caches, and would hide a leak.
+    traffic.enrols = False
     faults.run(gentle, SECONDS / 8)
-    before = footprint(gateway)
+    before, nonces = footprint(gateway), gateway.metric("sealwick_nonces")
     faults.run(gentle, SECONDS * 3 / 8)
-    after = footprint(gateway)
+    after, more_nonces = footprint(gateway), max(gateway.metric("sealwick_nonces") - nonces, 0)
     traffic.close()
     gateway.kill()
     gateway.restart()
 
     seen = Counter(request.target for request in itertools.chain(*(upstream.requests for upstream in upstreams)))
     print(f"\nfaults {dict(faults.done)}\noutcomes {dict(traffic.outcomes)}\nforwarded {len(seen)}")
-    print(f"enrolled {len(traffic.enrolled)}, revoked {len(traffic.revoked)}; KiB and descriptors {before} to {after}")
+    print(f"enrolled {len(traffic.enrolled)}, revoked {len(traffic.revoked)}")
+    print(f"KiB and descriptors {before} to {after}, with {more_nonces:.0f} more live nonces")
     assert [target for target, count in seen.items() if count > 1] == []
     assert set(traffic.outcomes) <= EXPECTED
-    assert after[0] - before[0] < 4096 and after[1] - before[1] < 12
+    assert after[0] - before[0] < 2048 + more_nonces * BYTES_PER_NONCE / 1024 and after[1] - before[1] < 12
     with gateway.connect() as client:
         assert {client.send(app.sign(Request("GET", "/attested"))).outcome for app in traffic.enrolled} == {200}
         assert {client.send(app.sign(Request("GET", "/plain"))).outcome for app in traffic.revoked} == {"key_revoked"}

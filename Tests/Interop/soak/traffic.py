@@ -19,7 +19,7 @@ class Traffic:
         self.numbers = itertools.count()
         self.outcomes, self.recent = Counter(), deque(maxlen=200)
         self.enrolled, self.revoked, self.errors = [], [], []
-        self.stopping = threading.Event()
+        self.stopping, self.enrols = threading.Event(), True
         app = App(gateway, AppleDevice(apple_root)).enrol()
         issued, token = app.obtain_key(), provider.token(exp=int(time.time()) + 86400)
         makers = [
@@ -64,7 +64,8 @@ class Traffic:
                         return
 
     def enrol(self):
-        self.stopping.wait(0.1)
+        if self.stopping.wait(0.1) or not self.enrols:
+            return
         app = App(self.gateway, AppleDevice(self.apple_root))
         if self.gateway.send(app.enrolment()).outcome != 201:
             return
