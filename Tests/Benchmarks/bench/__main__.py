@@ -28,8 +28,8 @@ def read_options():
     add = parser.add_argument
     add("--rows", nargs="+", choices=ROWS, default=list(DEFAULT_ROWS), metavar="ROW", help=f"of: {' '.join(ROWS)}")
     for name, kind, default, most, meaning in [
-        ("--rounds", int, 7, 100, "turns that each contestant takes"),
-        ("--seconds", float, 1, 60, "the length of a turn"),
+        ("--rounds", int, 21, 100, "turns that each contestant takes"),
+        ("--seconds", float, 0.4, 60, "the length of a turn"),
         ("--rate", int, 10_000, 1_000_000, "requests per second where latency is measured"),
         ("--devices", int, 10_000, 200_000, "devices whose keys sign the requests"),
         ("--many-devices", int, 1_000_000, 50_000_000, "the larger store of the row `devices`"),

@@ -8,8 +8,8 @@ from statistics import median
 class Line:
     """`series` has each contestant's value in each round; the first is the subject.
 
-    The ratio is of the subject's median to the lowest median among `against`. Without `against`, the targets `must`
-    and `aim` are for the subject's own median.
+    The subject is held against whichever of `against` has the lowest median. Ratios are taken within each round, which
+    cancels the machine's drift. Without `against`, the targets `must` and `aim` are for the subject's own median.
     """
 
     work: str
@@ -34,8 +34,13 @@ class Line:
         return min((self.series[name] for name in self.against), key=median, default=None)
 
     @property
+    def ratios(self):
+        pairs = zip(self.subject, self.baseline, strict=True) if self.against else []
+        return [ours / theirs for ours, theirs in pairs if theirs > 0]
+
+    @property
     def ratio(self):
-        return median(self.subject) / median(self.baseline) if self.against and median(self.baseline) > 0 else None
+        return median(self.ratios) if self.ratios else None
 
     @property
     def verdict(self):
@@ -47,8 +52,7 @@ class Line:
     def cells(self):
         measured = "; ".join(f"{name} {with_spread(values)}" for name, values in self.series.items())
         ratio = ""
-        if self.ratio is not None:
-            each = [ours / theirs for ours, theirs in zip(self.subject, self.baseline, strict=True) if theirs > 0]
+        if each := self.ratios:
             ratio = f"{self.ratio:.2f}" + (f" ({min(each):.2f}–{max(each):.2f})" if len(each) > 1 else "")
         targets = ["" if target is None else str(target) for target in (self.must, self.aim)]
         return [self.work, self.unit, measured, str(len(self.subject)), ratio, *targets, self.verdict]

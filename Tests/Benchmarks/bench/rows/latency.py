@@ -26,7 +26,8 @@ def fixed_rate(lab):
 def flood(lab):
     """Forgeries name real keys and come flat out on 64 connections, while honest clients keep to their rate."""
     gateway, devices = lab.gateway(), lab.devices()
-    honest, rate, seconds = lab.warmed(gateway), max(1, lab.options.rate // 5), lab.options.seconds
+    # A shorter turn would have too few requests for its p99.
+    honest, rate, seconds = lab.warmed(gateway), max(1, lab.options.rate // 5), max(1, lab.options.seconds)
     forged = {"forge": True, "status": 403}
     forgers = {
         "forged HMAC": lab.warmed(gateway, **forged),
@@ -41,7 +42,7 @@ def flood(lab):
 
     lab.hold_if_asked(gateway, lambda: turn(forgers["forged HMAC"]))
     floods = {name: Contestant(lambda forger=forger: turn(forger)) for name, forger in forgers.items()}
-    rounds = lab.compare(floods | {"no flood": Contestant(lambda: honest.run(seconds, rate=rate))})
+    rounds = lab.compare(floods | {"no flood": Contestant(lambda: honest.run(seconds, rate=rate))}, 7)
     work = f"Honest clients at {rate:,}/s in a flood, all answered"
     return [
         Line.of("Forgeries refused", "per second", {name: rounds[name] for name in floods}, "refused", against=[]),

@@ -105,11 +105,23 @@ def many_devices(lab):
         active.write_text("".join(itertools.islice(keys, few.count)))
     gateways = {f"{many.count:,}:": lab.gateway(many), f"{few.count:,}:": lab.gateway(few)}
     (large_name, large), (small_name, small) = gateways.items()
-    everyone = lab.connect(lab.gateway(many), many.hmac_keys)
-    everyone.ask("warm", min(many.count, FILLS_KEY_CACHE))
-    loads = {"all": everyone, "some": lab.warmed(large, active), "few": lab.warmed(small)}
-    rounds = lab.compare({name: lab.flat_out(load) for name, load in loads.items()})
+    roomy = lab.gateway(many, limits={"idle_timeout": "1h", "cached_keys": 2 * many.count})
+    cached, uncached = lab.connect(roomy, many.hmac_keys), lab.connect(lab.gateway(many), many.hmac_keys)
+    before = roomy.memory()
+    cached.ask("warm", many.count)
+    each = (roomy.memory() - before) / many.count
+    uncached.ask("warm", min(many.count, FILLS_KEY_CACHE))
+    loads = {
+        f"{few.count:,} of them active": lab.warmed(large, active),
+        "all active, `cached_keys` twice their number": cached,
+        "all active, default `cached_keys`": uncached,
+    }
+    rounds = lab.compare({name: lab.flat_out(load) for name, load in (loads | {"few": lab.warmed(small)}).items()})
     return [
-        Line.of(f"HTTP/1.1, by devices, {work}", PER_REQUEST, {large_name: rounds[name], small_name: rounds["few"]})
-        for name, work in (("some", f"{few.count:,} of them active"), ("all", "all active"))
-    ] + [start_up(lab, "devices", gateways)]
+        *(
+            Line.of(f"HTTP/1.1, by devices, {work}", PER_REQUEST, {large_name: rounds[work], small_name: rounds["few"]})
+            for work in loads
+        ),
+        Line("Memory per cached key of an attested device", "bytes", {"Sealwick": [each]}),
+        start_up(lab, "devices", gateways),
+    ]
