@@ -148,7 +148,7 @@ final class EmbeddedSession: StoreSession {
     guard let limit = claim.routeLimit, let wait = store.limiter.take(limit, from: claim.key.owner, now: now) else {
       return nil
     }
-    if let taken = claim.defaultLimit { store.limiter.refund(taken, to: claim.key.owner) }
+    if let taken = claim.defaultLimit { store.limiter.refund(taken, to: claim.key.owner, now: now) }
     return wait
   }
 

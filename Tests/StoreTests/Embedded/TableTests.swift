@@ -61,6 +61,15 @@ import Testing
     #expect(CounterWindow(encoded: window.encoded) == window)
   }
 
+  @Test func theRateLimiterForgetsNoEmptyBucketWhileItGrows() {
+    let (limiter, limit) = (RateLimiter(), RateLimit(RateRule(rate: 1, period: 60, burst: 1), scope: .everyRoute))
+    func passes(at seconds: Int) -> Int {
+      let now = Instant(unixMilliseconds: 0, uptimeMicroseconds: seconds * 1_000_000)
+      return (0..<40000).count { limiter.take(limit, from: Fingerprint(high: UInt64($0), low: 0), now: now) == nil }
+    }
+    #expect([passes(at: 1), passes(at: 60), passes(at: 61)] == [40000, 0, 40000])
+  }
+
   @Test func theKeyCacheKeepsNamesWhileItGrowsAndForgetsOnlyWhatIsRemoved() {
     let cache = KeyCache(capacity: 200_000)
     for index in 0..<20000 { cache.insert(KeyCache.Entry(.id, name: Array("key \(index)".utf8), record: nil)) }
