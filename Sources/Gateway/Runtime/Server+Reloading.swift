@@ -51,14 +51,17 @@ extension Server {
     guard !isStopping else { throw ConfigError("the gateway is stopping", at: wholeFile) }
     var store = next.store
     store.policy = current.store.policy
-    let changed: String? =
-      next.stateDirectory != current.stateDirectory
-      ? "`state_dir`"
-      : store != current.store || next.storeTLS?.paths != current.storeTLS?.paths
-        ? "`store`, `secret`, `limits.nonces` or `limits.cached_keys`"
-        : next.admin != current.admin ? "`admin`" : next.workers != current.workers ? "`workers`" : nil
-    guard let changed else { return }
-    throw ConfigError("\(changed) cannot change in a reload; put it back, or restart the gateway", at: wholeFile)
+    let differs: KeyValuePairs<String, Bool> = [
+      "state_dir": next.stateDirectory != current.stateDirectory,
+      "secret": store.secret != current.store.secret,
+      "limits.nonces": store.nonceCapacity != current.store.nonceCapacity,
+      "limits.cached_keys": store.keyCacheCapacity != current.store.keyCacheCapacity,
+      "store": store != current.store || next.storeTLS?.paths != current.storeTLS?.paths,
+      "admin": next.admin != current.admin,
+      "workers": next.workers != current.workers,
+    ]
+    guard let changed = differs.first(where: \.value)?.key else { return }
+    throw ConfigError("`\(changed)` cannot change in a reload; put it back, or restart the gateway", at: wholeFile)
   }
 
   /// Nothing here can fail. It blocks for first look-ups and key sets, while the workers serve as before.

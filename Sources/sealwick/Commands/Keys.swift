@@ -51,13 +51,15 @@ extension Command {
     }
     facts["file"] = path
     let setting = publicKey == nil ? "secret: \"${file:\(path)}\"" : "public_key: \"\(path).pub\""
-    let (section, entry) =
-      name == sealAlgorithm ? ("seal.keys", "key: \"\(path)\"") : ("keys", "alg: \(name), \(setting)")
+    let (purpose, section, entry) =
+      name == sealAlgorithm
+      ? ("To open sealed bodies with it", "seal.keys", "key: \"\(path)\"")
+      : ("Only if it is for signing requests", "keys", "alg: \(name), \(setting)")
     try invocation.report(
       facts,
       or: """
-        Wrote \(files.map(\.0).joined(separator: " and ")). Add this under `\(section)`, with a name of your own and a \
-        path from the configuration's folder:
+        Wrote \(files.map(\.0).joined(separator: " and ")). \(purpose), add this under `\(section)`, with a name of \
+        your own and a path from the configuration's folder:
           - {id: NAME, \(entry)}
         """)
   }

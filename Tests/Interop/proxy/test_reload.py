@@ -93,6 +93,12 @@ def test_a_setting_that_needs_a_restart_is_refused(launch, change):
     assert gateway.metric("sealwick_last_reload_successful") == 0
 
 
+@pytest.mark.parametrize("limit", ["nonces", "cached_keys"])
+def test_a_limit_that_needs_a_restart_is_named(launch, limit):
+    message = launch(OPEN).reload("reload_failed", limits={limit: 123_456})["message"]
+    assert f"`limits.{limit}` cannot change" in message
+
+
 @pytest.mark.parametrize(
     ("name", "damage", "cause"),
     [
