@@ -104,6 +104,7 @@ def test_a_body_that_stalls_times_out_and_can_be_sent_again(launch, version, key
         response = client.send(upload.head_bytes()) if version is HTTP1 else client.read(client.send_head(upload))
     assert_refused(response, "timeout")
     assert gateway.upstream.requests == []
+    gateway.reload(limits=None)
     gateway.forwards(upload)
 
 

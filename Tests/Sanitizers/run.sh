@@ -29,7 +29,9 @@ for sanitizer; do
   swift_with_sanitizer build --build-tests
   if [ "$sanitizer" = address ]; then
     # test_costs.py replaces malloc, as the sanitizer does, and the sanitizer's own memory exceeds one test's bound.
-    interop Tests/Interop --ignore Tests/Interop/test_costs.py -k 'not slow_upstream_holds_back' || failed=1
+    # Packages and the guide's examples are made from the ordinary builds.
+    interop Tests/Interop --ignore Tests/Interop/test_costs.py -k 'not slow_upstream_holds_back' \
+      --ignore Tests/Interop/shipping/test_packages.py --ignore Tests/Interop/test_ios_guide.py || failed=1
     swift_with_sanitizer test || failed=1
   else
     interop Tests/Interop/proxy/test_reload.py Tests/Interop/proxy/test_drain.py Tests/Interop/test_replays.py \

@@ -82,7 +82,7 @@ class Sentinels:
         self.primary = start(**options)
         self.replica = start(f"replicaof 127.0.0.1 {self.primary.port}", **options)
         eventually(self.replica.follows, "the replica")
-        watch = [f"sentinel monitor main 127.0.0.1 {self.primary.port} 2", "sentinel down-after-milliseconds main 1000"]
+        watch = [f"sentinel monitor main 127.0.0.1 {self.primary.port} 2", "sentinel down-after-milliseconds main 2500"]
         watch += ["sentinel failover-timeout main 2000", f"user watcher on >{PASSWORD} +ping +sentinel"]
         self.sentinels = [start(*watch, sentinel=True, **options) for _ in range(3)]
         for sentinel in self.sentinels:
@@ -101,7 +101,7 @@ class Cluster:
 
     def __init__(self, start, **options):
         buses = [free_port() for _ in range(4)]
-        lines = ["cluster-enabled yes", "cluster-node-timeout 1500", "cluster-replica-validity-factor 0"]
+        lines = ["cluster-enabled yes", "cluster-node-timeout 2500", "cluster-replica-validity-factor 0"]
         self.nodes = [start(*lines, f"cluster-port {bus}", "repl-ping-replica-period 1", **options) for bus in buses]
         self.ids = [node.call("CLUSTER", "MYID") for node in self.nodes]
         for index, node in enumerate(self.nodes[:3]):

@@ -41,7 +41,8 @@ def test_what_one_gateway_learns_holds_on_the_other(redis, join, provider, app_a
         two.forwards(sign(bearer(token), issued), client)
         one.run("tokens", "revoke", "--user", "ada")
         one.run("devices", "revoke", "--", thief.id)
-        time.sleep(1)
+        answers(two, thief.sign, "key_revoked", timeout=5)
+        answers(two, lambda: sign(bearer(token), issued), "token_revoked", timeout=5)
         two.refuses(sign(bearer(token), issued), "token_revoked", client)
         two.refuses(thief.sign(), "key_revoked", client)
     assert two.metric("sealwick_store_duration_seconds_count") > 5
@@ -156,13 +157,13 @@ def test_a_cached_token_is_not_believed_beyond_its_servers_lease(redis, join, ke
 def test_on_store_error_pass_still_refuses_what_it_can_tell_is_wrong(redis, join, key, provider):
     lenient = {"path": "/open", "on_store_error": "pass", "token": {"mode": "optional", "scopes": ["read"]}}
     lenient["rate_limit"] = {"per": "address", "rate": "1000/s"}
-    gateway = join(redis.store(timeout="500ms"), {}, lenient, tokens=provider.setting(), workers=1).wait_until_ready()
+    gateway = join(redis.store(), {}, lenient, tokens=provider.setting(), workers=1).wait_until_ready()
     app, revoked, unseen = (App(gateway).enrol() for _ in range(3))
     gateway.run("devices", "revoke", "--", revoked.id)
     request = Request(target="/open")
     assert gateway.forwards(app.sign(request)).header("sealwick-key") == app.id
-    # The gateway hears of its own changes a second time, and then reads those keys again.
-    time.sleep(1)
+    # The gateway hears of its own changes a second time, and then reads those keys again. A reload asks at once.
+    gateway.reload()
     gateway.forwards(app.sign(request))
     gateway.refuses(revoked.sign(request), "key_revoked")
 

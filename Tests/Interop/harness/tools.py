@@ -1,6 +1,8 @@
 """The binary under test, and outside programs. Unlike Python's ssl, these have the hybrid group."""
 
+import contextlib
 import io
+import itertools
 import os
 import shutil
 import socket
@@ -12,6 +14,8 @@ from .waiting import PATIENCE
 
 ROOT = Path(__file__).resolve().parents[3]
 BINARY = str(Path(os.environ.get("SEALWICK_BIN", ROOT / ".build/release/sealwick")).resolve())
+# Below the ports that the kernel picks itself, so that nothing takes one between `free_port` and its use.
+PORTS = itertools.cycle(range(12_000 + os.getpid() % 16 * 1000, 32_000))
 
 
 def tool(name):
@@ -27,8 +31,10 @@ def faketime_library():
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    for port in itertools.islice(PORTS, 1000):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no free port")
 
 
 def curl(gateway, request, *options):

@@ -90,7 +90,7 @@ def test_a_full_spool_sheds_uploads_and_recovers(launch, key, announce_length):
     first, second = (gateway.sign(Request("PUT", body=BLOCK * 4, announce_length=announce_length), key) for _ in "12")
     with gateway.connect() as holder:
         holder.write(bytes(first)[:-100])
-        eventually(lambda: any(file.stat().st_size > 2 * MIB for file in spooled_files(gateway)), "the spool to fill")
+        eventually(lambda: gateway.metric("sealwick_spool_bytes") > 4 * MIB - 1000, "the spool to fill")
         assert_refused(gateway.send(second), "overloaded")
         assert outcome(gateway, gateway.sign(Request("PUT", body=b"small"), key)) == 200
     # Nothing went upstream, so the same signed request may come again.

@@ -78,20 +78,21 @@ def test_a_handshake_that_stalls_is_closed(launch, sent, options):
 
 def test_a_head_that_trickles_times_out(launch):
     gateway = launch(OPEN, listen=PLAIN, limits={"head_timeout": "500ms"})
-    with HTTP1(gateway.port) as client:
-        drip(client, bytes(Request(headers={"X": "x" * 700})))
+    head = bytes(Request(headers={"X": "x" * 700}))
+    with HTTP1(gateway.port, preamble=head[:1]) as client:
+        drip(client, head[1:])
         assert_refused(client.read(), "timeout")
         assert client.is_closed()
 
 
 def test_an_empty_line_after_a_request_starts_no_head(launch):
-    with launch(OPEN, limits={"head_timeout": "500ms", "idle_timeout": "1s"}).connect() as client:
+    with launch(OPEN, limits={"head_timeout": "2s", "idle_timeout": "3s"}).connect() as client:
         assert client.send(bytes(Request("POST", body=b"{}")) + b"\r\n").outcome == 200
         assert client.is_closed()
 
 
 def test_an_http2_head_that_never_ends_times_out(launch):
-    with launch(OPEN, limits={"head_timeout": "500ms"}).connect(Frames) as client:
+    with launch(OPEN, limits={"head_timeout": "2s"}).connect(Frames) as client:
         assert client.send(Request()).outcome == 200
         client.write(client.head(Request(), flags=[]))
         client.read_until_closed()

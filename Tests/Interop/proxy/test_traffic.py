@@ -72,7 +72,10 @@ def test_cookie_crumbs_are_joined(launch, upstream):
 
 @pytest.mark.parametrize(
     "answer",
-    [CHUNKED + chunk(FILE[:7]) + chunk(FILE[7:]) + chunk(b""), b"HTTP/1.0 200 OK\r\n\r\n" + FILE],
+    [
+        CHUNKED[:-2] + b"Connection: close\r\n\r\n" + chunk(FILE[:7]) + chunk(FILE[7:]) + chunk(b""),
+        b"HTTP/1.0 200 OK\r\n\r\n" + FILE,
+    ],
     ids=["chunked", "close-delimited"],
 )
 def test_an_answer_of_unknown_length_arrives_whole(scripted, answer, version):
