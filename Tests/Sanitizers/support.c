@@ -2,16 +2,16 @@
 // environment. Reports go to files under REPORTS, so none is lost with a process whose status no test looks at.
 #include <stdint.h>
 
-#define OPTIONS "log_path=" REPORTS "/report:handle_sigill=1:handle_abort=1:external_symbolizer_path=" SYMBOLIZER
+// Returning memory on a timer reads the clock inside malloc, and libfaketime calls malloc to read the clock.
+#define OPTIONS                                                                                     \
+  "log_path=" REPORTS "/report:handle_sigill=1:handle_abort=1:external_symbolizer_path=" SYMBOLIZER \
+  ":allocator_release_to_os_interval_ms=-1"
 
 #if __has_feature(address_sanitizer)
 
-// Returning memory on a timer reads the clock inside malloc, and libfaketime calls malloc to read the clock.
 // The quarantine is small enough for the tests that bound the gateway's memory.
 // Swift keeps tags in pointers, so the leak check takes live objects for lost ones.
-const char *__asan_default_options(void) {
-  return OPTIONS ":allocator_release_to_os_interval_ms=-1:quarantine_size_mb=8:detect_leaks=0";
-}
+const char *__asan_default_options(void) { return OPTIONS ":quarantine_size_mb=8:detect_leaks=0"; }
 
 #else
 
