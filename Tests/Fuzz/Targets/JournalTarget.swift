@@ -17,7 +17,7 @@ final class JournalTarget: FuzzTarget {
   private var segment: [UInt8] = []
   private var manifest: [UInt8] = []
 
-  var seeds: [[UInt8]] { [segment, Array(segment.prefix(72)), Array(manifest.prefix { $0 != 0x0A })] }
+  var seeds: [[UInt8]] { [segment, rewritten, Array(segment.prefix(72)), Array(manifest.prefix { $0 != 0x0A })] }
 
   init() throws {
     folder = FileManager.default.temporaryDirectory.path + "/sealwick-fuzz-\(UUID())"
@@ -50,11 +50,26 @@ final class JournalTarget: FuzzTarget {
     }
     var floor = nonces.floor
     let isDoubted = floor.doubts(created: now, expires: nil, keepUntil: now + 300)
-    try require(isDoubted || Self.records.allSatisfy(replayed.contains), "a nonce is lost and the floor is not raised")
+    let isWhole = Self.records.allSatisfy(replayed.contains) || (!isManifest && isRewritten(input, into: replayed))
+    try require(isDoubted || isWhole, "a nonce is lost and the floor is not raised")
     try require(isDoubted || loss == nil, "a loss leaves the floor where it was")
     _ = floor.level(under: StorePolicy(), now: now)
     floor.noteDiscarded(now...now + 1)
     return loss == nil
+  }
+
+  /// The checksums detect damage, not forgery, and libFuzzer learns them from comparisons. A segment whose count and
+  /// records all have right ones is another sound segment.
+  private func isRewritten(_ input: Bytes, into replayed: [JournalRecord]) -> Bool {
+    guard input.count >= 32 else { return false }
+    let (magic, count) = (input.load(at: 0, as: UInt64.self).littleEndian, UInt64(replayed.count))
+    return input.load(at: 24, as: UInt64.self).littleEndian == count << 32 | mix(magic, count) >> 32
+  }
+
+  /// The last record has become another, with a right checksum.
+  private var rewritten: [UInt8] {
+    let record = JournalRecord(kind: .counterReleased, subject: Self.records[2].subject, value: 0xDBDB_DBDB)
+    return segment[..<144] + withUnsafeBytes(of: record.lastWord.littleEndian) { Array($0) } + segment[152...]
   }
 
   private func write(_ contents: [UInt8], to name: String) throws {

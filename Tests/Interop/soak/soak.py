@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import BINARY, Recorder, Request, Response
+from harness import BINARY, Recorder, Request, Response, eventually
 
 from .traffic import Traffic
 
@@ -48,10 +48,16 @@ class Faults:
 
     def fill_disk(self):
         filler = self.gateway.state_dir / "filler"
-        with filler.open("wb", buffering=0) as file, contextlib.suppress(OSError):
-            while True:
-                file.write(bytes(1 << 20))
-        self.traffic.wait_for("overloaded", 2)
+        goal = self.traffic.outcomes["overloaded"] + 2
+
+        def is_felt():
+            """Fills it again each time, since an upload that ends frees room for the next."""
+            with filler.open("ab", buffering=0) as file, contextlib.suppress(OSError):
+                while True:
+                    file.write(bytes(1 << 20))
+            return self.traffic.outcomes["overloaded"] >= goal
+
+        eventually(is_felt, "refusals for the full disk", timeout=60)
         filler.unlink()
 
     def kill(self):
