@@ -61,9 +61,11 @@ final class JournalTarget: FuzzTarget {
   /// The checksums detect damage, not forgery, and libFuzzer learns them from comparisons. A segment whose count and
   /// records all have right ones is another sound segment.
   private func isRewritten(_ input: Bytes, into replayed: [JournalRecord]) -> Bool {
-    guard input.count >= 32 else { return false }
-    let (magic, count) = (input.load(at: 0, as: UInt64.self).littleEndian, UInt64(replayed.count))
-    return input.load(at: 24, as: UInt64.self).littleEndian == count << 32 | mix(magic, count) >> 32
+    func word(_ index: Int) -> UInt64 { input.load(at: 8 * index, as: UInt64.self).littleEndian }
+    guard input.count >= 8 * (4 + replayed.count * JournalRecord.wordCount) else { return false }
+    let count = UInt64(replayed.count)
+    return word(3) == count << 32 | mix(word(0), count) >> 32
+      && replayed.indices.allSatisfy { word(3 + ($0 + 1) * JournalRecord.wordCount) == replayed[$0].lastWord }
   }
 
   /// The last record has become another, with a right checksum.
