@@ -23,6 +23,7 @@ extension GatewayClient {
     /// on an older system these requests fail with `unsupported`.
     public var sealedPaths: [String] = []
     /// Headers to sign besides those that the protocol requires: the names in your routes' `cover` lists.
+    /// `Cookie`, `User-Agent` and the `Accept` headers can be among them, but not `Host` or `Content-Length`.
     public var coveredHeaders: [String] = []
 
     /// Turn this off for a gateway that has no `app_attest` settings.
@@ -37,8 +38,10 @@ extension GatewayClient {
     /// Whether a system without a Secure Enclave may keep the device key in software.
     public var allowsSoftwareKeys: Bool = true
     /// Whether each use of a new device key asks for Face ID or Touch ID. This needs the Secure Enclave.
+    /// Info.plist must have `NSFaceIDUsageDescription`. Signing a report prompts too, unless `issuedKeyPaths` is set.
     public var requiresBiometry: Bool = false
     /// When keys and tokens can be read. Background transfers need the default.
+    /// Step-up keys can be used only while the device is unlocked, whatever this says.
     public var storageAccess: StorageAccess = .afterFirstUnlock
 
     /// The pins that ship in the app, by host: base64(SHA-256(SubjectPublicKeyInfo)). Setting any turns pinning on.
@@ -68,14 +71,19 @@ extension GatewayClient {
     public var maxDownloadSize: Int = 1 << 30
     /// What the client's sessions start from: timeouts, proxies, cookies, `protocolClasses` and headers for the gateway.
     /// Its cache and stored passwords are not used. The default is an ephemeral one; a background one is an error.
+    /// A stub of the network must answer enrolment too.
     public var sessionConfiguration: URLSessionConfiguration?
 
     /// Where the client keeps its files. The default is a folder in Application Support.
     public var directory: URL?
     /// Shares the device and the login between an app and its extensions. Each of them also sets `directory` to the
     /// same folder in their App Group's container.
+    /// An app that turns this on starts as a new device, logged out. A call waits 90 seconds for another client's
+    /// enrolment or refresh, and then throws `storageUnavailable`. Only clients that are running report a change of
+    /// biometry, so leave the shared tokens to the client.
     public var keychainAccessGroup: String?
     /// Replaces the Keychain, or on Linux the private files in `directory`.
+    /// A program on macOS needs one, unless it is a signed app with the Keychain Sharing capability.
     public var secretStorage: (any SecretStorage)?
     /// Replaces CryptoKit's keys, or on Linux OpenSSL's.
     public var keyProvider: (any DeviceKeyProvider)?

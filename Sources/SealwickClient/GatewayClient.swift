@@ -67,6 +67,8 @@ public final class GatewayClient: Sendable, CustomReflectable {
   ///
   /// The user's token is added unless the request has an `Authorization` header. Redirects are followed; one to another
   /// origin gets no signature, token, cookie or body.
+  /// After a redirect an error describes the last request, and the first may have run. A body without a `Content-Type`
+  /// goes as `application/octet-stream`.
   ///
   /// - Parameter safeToRepeat: Allows a second copy where the first may have run, as after a lost answer. GET, HEAD and
   ///   OPTIONS are always taken to be safe.
@@ -91,6 +93,7 @@ public final class GatewayClient: Sendable, CustomReflectable {
   }
 
   /// As `data(for:safeToRepeat:)`, with the answer's body in a temporary file. Move or remove it.
+  /// There is a file whatever the status. A download cannot be resumed.
   public func download(for request: URLRequest, safeToRepeat: Bool = false) async throws -> (URL, HTTPURLResponse) {
     try await Download.run(limit: sender.configuration.maxDownloadSize) {
       try await send(request, into: $0, safeToRepeat: safeToRepeat)
@@ -115,6 +118,7 @@ public final class GatewayClient: Sendable, CustomReflectable {
   /// Signs a request for any transport to send, once, now and unchanged. Its path cannot be sealed.
   ///
   /// That transport must follow no redirect, and pins only if it passes its challenges to `respond(to:)`.
+  /// A covered `Cookie` header comes from `HTTPCookieStorage.shared`, unless the request has its own.
   public func sign(_ request: URLRequest) async throws -> URLRequest { try await sign(request, file: nil) }
 
   /// As `sign(_:)`, for a transport that takes the body from this file.
@@ -124,6 +128,7 @@ public final class GatewayClient: Sendable, CustomReflectable {
 
   /// Judges the answer to a request from `sign(_:)`. If it gives true, the client has repaired what it could and has
   /// waited: sign the request again and send it. A refusal that allows no retry is thrown.
+  /// So is any refusal of a request that is not among the last 256 that this client signed.
   ///
   /// - Parameters:
   ///   - body: The answer's, if it is at hand. It adds the gateway's explanation to an error.
@@ -141,6 +146,8 @@ public final class GatewayClient: Sendable, CustomReflectable {
   ///
   /// A user who has no step-up key gets one under the same prompt, which needs a recent login. The request is sent at
   /// most once: after a refusal, the app decides whether to ask again. Cancelling the task dismisses the prompt.
+  /// A redirect is followed without the approval. A key that the gateway refuses is dropped, and the next call
+  /// registers another.
   ///
   /// - Parameter reason: The prompt's text. It is not signed, so build it and the request from the same values.
   public func approve(_ request: URLRequest, reason: String) async throws -> (Data, HTTPURLResponse) {
@@ -167,6 +174,7 @@ public final class GatewayClient: Sendable, CustomReflectable {
   /// Signs an upload for a background session to send later, with `uploadTask(with:fromFile:)` and the same file.
   ///
   /// The route needs a `max_age`. The token in the request is not refreshed afterwards, and the path cannot be sealed.
+  /// The file must not change. A background session follows redirects by itself, so the route must give none.
   public func signUpload(_ request: URLRequest, fromFile file: URL, validFor lifetime: TimeInterval) async throws
     -> URLRequest
   {
@@ -207,6 +215,7 @@ public final class GatewayClient: Sendable, CustomReflectable {
 
   /// Forgets the tokens, empties the shared `URLCache` and removes the gateway's cookies. Then it revokes the tokens.
   /// If that fails, the user is logged out on this device all the same. After `storageUnavailable`, call it again.
+  /// A failed revocation is not tried again.
   public func logOut() async throws {
     try await device.biometry.telling { try await tokens.logOut { [sender] in sender.forgetCookiesAndCache() } }
   }

@@ -64,6 +64,7 @@ public final class SealwickSettings {
   /**
    * Requests under these paths are signed with an HMAC key from the gateway, which is faster than the Keystore. As in
    * routes, a path is a prefix of whole segments, and <code>{name}</code> stands for any one.
+   * These routes' {@code attestation} needs {@code level: device}.
    */
   public SealwickSettings withIssuedKeyPaths(String... paths) {
     SealwickSettings copy = new SealwickSettings(this);

@@ -60,6 +60,8 @@ public final class SealwickClient {
   /**
    * The client for requests to the gateway, and to no other host. A call gives the upstream's response, whatever its
    * status, and throws the gateway's refusal as a {@link SealwickException}.
+   * It waits for a {@code Retry-After} of up to 10 seconds, and follows up to 10 redirects. Another origin gets no
+   * signature, token or body.
    */
   public OkHttpClient getOkHttpClient() {
     return client;
@@ -76,6 +78,8 @@ public final class SealwickClient {
   /**
    * Has the user approve this request with their step-up key. A call prompts at most once, and follows no redirect.
    * With Retrofit, give the method a {@code @Tag StepUpPrompt} parameter instead.
+   * The user has 2 minutes, or 90% of the signature window if that is less. Network interceptors see one failed try
+   * before the prompt.
    */
   public static Request withApproval(Request request, StepUpPrompt prompt) {
     return request.newBuilder().tag(StepUpPrompt.class, Objects.requireNonNull(prompt)).build();
@@ -84,6 +88,7 @@ public final class SealwickClient {
   /**
    * Makes a step-up key for the user of this access token, in place of any earlier one. It prompts once. The gateway
    * answers {@code login_required} unless the user has just logged in.
+   * A phone keeps the keys of the 16 users who registered last.
    */
   public void registerStepUpKey(String accessToken, StepUpPrompt prompt) throws IOException {
     stepUp.register(UserTokens.header(accessToken), Objects.requireNonNull(prompt));
@@ -109,7 +114,10 @@ public final class SealwickClient {
     device.rotate(tokens.header());
   }
 
-  /** Revokes this device and forgets its keys. The next request enrols a new one. */
+  /**
+   * Revokes this device and forgets its keys. The next request enrols a new one. This is the way out of {@code
+   * key_revoked}, and of a {@code KEY_UNAVAILABLE} that lasts.
+   */
   public void removeDevice() throws IOException {
     device.remove();
     stepUp.forgetKeys();
