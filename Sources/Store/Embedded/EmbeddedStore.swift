@@ -131,8 +131,12 @@ package final class EmbeddedStore: Store, @unchecked Sendable {
     throws
   {
     try database.forEachLongNonce(nonces.restore)
-    let loss = try keeper.recover(
-      isNew: isNew, bootID: bootID, policy: policy, now: now.unixSeconds, known: known, replay: replay)
+    let loss = try NonceLoader.load(into: nonces, expecting: keeper.countRecords(beyond: known)) { loader in
+      try keeper.recover(isNew: isNew, bootID: bootID, policy: policy, now: now.unixSeconds, known: known) { record in
+        loader.replay(record)
+        if record.kind.movesToDatabase { backlog.add(recovered: record) }
+      }
+    }
     try checkpoint(database)
     keeper.noteCheckpoint(through: keeper.lastRetired)
     try loadTokens(from: database, knowing: news)
@@ -367,15 +371,6 @@ package final class EmbeddedStore: Store, @unchecked Sendable {
 
   private func prepareSpares() {
     if !isClosed { attempt { try keeper.prepareSpares() } }
-  }
-
-  private func replay(_ record: JournalRecord) {
-    let holder = record.kind.movesToDatabase ? record.holder : nil
-    if record.kind == .nonce || record.kind == .longNonce { nonces.restore(record.nonce, holder: holder) }
-    if record.kind == .nonceReleased || record.kind == .longNonceReleased {
-      nonces.release(record.nonce, holder: holder, journal: nil)
-    }
-    if record.kind.movesToDatabase { backlog.add(recovered: record) }
   }
 
   private func sweep(now instant: Instant) throws {

@@ -18,13 +18,17 @@ package struct JournalHeadStart: Sendable {
       return
     }
     let counted = segments.reversed().map { (segment: $0, count: $0.confirmedCount) }
-    for (segment, count) in counted.reversed() {
-      for index in 0..<count {
-        guard let record = segment.record(at: index) else { return }
-        if record.kind == .nonce { nonces.restore(record.nonce, holder: nil) }
-        if record.kind == .nonceReleased { nonces.release(record.nonce, holder: nil, journal: nil) }
+    let read = try? NonceLoader.load(into: nonces, expecting: counted.reduce(0) { $0 + $1.count }) { loader in
+      var read: [Int: Int] = [:]
+      for (segment, count) in counted.reversed() {
+        for index in 0..<count {
+          guard let record = segment.record(at: index) else { return read }
+          if !record.kind.movesToDatabase { loader.replay(record) }
+        }
+        read[segment.number] = count
       }
-      known[segment.number] = count
+      return read
     }
+    known = read ?? [:]
   }
 }

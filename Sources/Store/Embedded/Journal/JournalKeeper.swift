@@ -61,6 +61,12 @@ final class JournalKeeper {
     }
   }
 
+  /// About how many records `recover` will replay.
+  func countRecords(beyond known: [Int: Int]) -> Int {
+    let segments = (try? Self.segments(in: directory)) ?? []
+    return segments.reduce(0) { $0 + max(0, $1.confirmedCount - known[$1.number, default: 0]) }
+  }
+
   /// Replays the journal, and returns why nonces may have been lost, if they may. `known` says how many of each
   /// segment's first records the nonce table has already. The journal must be new or closed.
   func recover(

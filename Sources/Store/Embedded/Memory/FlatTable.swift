@@ -42,6 +42,19 @@ struct FlatTable<Entry: FlatEntry>: Sendable {
     return isNew
   }
 
+  /// Puts each entry, unless the table has it already and keeps it at least as long.
+  mutating func keepLongest(of entries: some Sequence<Entry>) {
+    for entry in entries where entry.keepUntil != 0 {
+      if (count + 1) * 5 > size * 4 { resize(for: count) }
+      let index = position(of: entry)
+      let kept = slots[index].keepUntil
+      guard entry.keepUntil > kept else { continue }
+      slots[index] = entry
+      earliestExpiry = min(earliestExpiry, entry.keepUntil)
+      if kept == 0 { count += 1 }
+    }
+  }
+
   /// Removes the entry only if its expiry is the same too, since otherwise someone else has put it there.
   mutating func remove(_ entry: Entry) -> Bool {
     guard find(entry)?.keepUntil == entry.keepUntil else { return false }
@@ -53,14 +66,16 @@ struct FlatTable<Entry: FlatEntry>: Sendable {
   mutating func sweep(before horizon: UInt32, willRemove: (Entry) -> Void) -> Int {
     guard earliestExpiry < horizon else { return 0 }
     let before = count
-    earliestExpiry = .max
+    // Less one, a vacant slot's zero is the latest time of all. That saves a branch which no processor could predict.
+    var earliestLessOne = UInt32.max
     for index in slots.indices {
-      while slots[index].keepUntil != 0, slots[index].keepUntil < horizon {
+      while slots[index].keepUntil &- 1 < horizon - 1 {
         willRemove(slots[index])
         vacate(index)
       }
-      if slots[index].keepUntil != 0 { earliestExpiry = min(earliestExpiry, slots[index].keepUntil) }
+      earliestLessOne = min(earliestLessOne, slots[index].keepUntil &- 1)
     }
+    earliestExpiry = count == 0 ? .max : earliestLessOne + 1
     if count == 0 {
       slots = []
       size = 0

@@ -27,8 +27,10 @@ final class NonceTable: Sendable {
   /// Nonces expire together in buckets of this many seconds.
   static let bucketLength: Int = 16
   static let mostLongLivedPerKey: Int = 1000
+  private static let shardBits: Int = 12
+  static var shardCount: Int { 1 << shardBits }
 
-  private let shards: Shards<FlatTable<NonceEntry>> = Shards(bits: 12, FlatTable())
+  private let shards: Shards<FlatTable<NonceEntry>> = Shards(bits: shardBits, FlatTable())
   /// For each key, the expiry times of its long-lived nonces.
   private let longLived: Shards<[Fingerprint: [UInt32]]> = Shards(bits: 6, [:])
   private let capacity: Int
@@ -39,6 +41,8 @@ final class NonceTable: Sendable {
   private let lastDiscarded: Atomic<Int> = Atomic(0)
 
   init(capacity: Int) { self.capacity = capacity }
+
+  static func shard(of entry: NonceEntry) -> Int { Int(truncatingIfNeeded: entry.hash) & (shardCount - 1) }
 
   var count: Int { live.load(ordering: .relaxed) }
   var isFull: Bool { count >= capacity }
@@ -95,6 +99,24 @@ final class NonceTable: Sendable {
       guard entry.keepUntil > table.find(entry)?.keepUntil ?? 0 else { return }
       if table.put(entry) { live.add(1, ordering: .relaxed) }
       _ = hold(entry, for: holder, limited: false)
+    }
+  }
+
+  /// The same as restoring each of one shard's ordinary nonces in turn, but releasing those at the rising `offsets`.
+  func restore(_ entries: Slice<UnsafeMutableBufferPointer<NonceEntry>>, releasing offsets: [Int]) {
+    guard let first = entries.first else { return }
+    shards.with(first.hash) { table in
+      let before = table.count
+      table.reserve(before + entries.count - 2 * offsets.count)
+      var next = entries.startIndex
+      for offset in offsets {
+        let release = entries.startIndex + offset
+        table.keepLongest(of: entries[next..<release])
+        _ = table.remove(entries[release])
+        next = release + 1
+      }
+      table.keepLongest(of: entries[next..<entries.endIndex])
+      live.add(table.count - before, ordering: .relaxed)
     }
   }
 
