@@ -63,6 +63,38 @@ def test_a_gateway_whose_clock_comes_back_after_that_of_redis_serves_at_once(joi
     assert gateway.send(before).outcome in ("replayed", "replay_unknown")
 
 
+@pytest.mark.parametrize(("jump", "fails_over"), [(3 * 3600, False), (3 * 3600, True), (2 * 86400, True)])
+def test_a_gateway_that_is_always_ahead_takes_no_replay_after_a_jump_of_redis(
+    join, start_server, clock, key, tmp_path, jump, fails_over
+):
+    fast = Clock(tmp_path / "fast")
+    fast.shift(330)
+    redis = start_server("enable-debug-command yes", clock=clock)
+    gateway = join(redis.store(), environment=fast.environment)
+    # This passes the floor of a new Redis, which like any loss follows a gateway for at most 300 s.
+    clock.shift(305)
+    fast.shift(305 + 330)
+    gateway.reload()
+    gateway.wait_until_ready()
+    used = [sign(Request(), key, created=fast.now() - age) for age in ([100] if fails_over else [0, 100, 280])]
+    assert [gateway.send(request).outcome for request in used] == [200] * len(used)
+
+    clock.shift(305 + jump)
+    gateway.reload()
+    # Reading a key drops it if it has expired.
+    redis.call("KEYS", "*")
+    if fails_over:
+        drop = "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end"
+        redis.call("EVAL", drop, 0, "*}n" + "?" * 16)
+        redis.call("DEBUG", "CHANGE-REPL-ID")
+        gateway.reload()
+    clock.shift(305)
+    gateway.reload()
+
+    eventually(lambda: gateway.send(sign(Request(), key, created=fast.now())).outcome == 200, "service")
+    assert {gateway.send(request).outcome for request in used} <= {"replayed", "replay_unknown"}
+
+
 def test_a_clock_that_was_long_ahead_is_announced_and_accepted(join, store, redis, clock, key):
     """With its table half full the embedded store follows a jump at once, so steps can stand for half an hour."""
     gateway = join(store, environment=clock.environment, limits=None if redis else {"nonces": 3}).wait_until_ready()

@@ -93,6 +93,11 @@ local function returnFromJump()
 end
 
 latestSent = math.max(latestSent, gatewayNow)
+-- A gateway that is far ahead when Redis's clock returns may be in the same jump, and then says nothing about the
+-- present. The floor can ignore it, since a jump expires no nonce that is dated ahead. But a loss during the jump takes
+-- those too, and its floor is about to be withdrawn. Then only a gateway that is where Redis was is ignored.
+local lead = gatewayNow - now
+local isInJump = lead > 300 and (floor <= now + fence or math.abs(gatewayNow - latest) <= 300)
 -- A clock that was ahead would refuse everything until that date. If no gateway's was, they accepted nothing from that
 -- future, so a floor at the present is enough. Where no jump was seen, the wait is limited to a day.
 local wasAheadAlone = latest > now and math.max(latest - keptWindow, floor - fence) > now
@@ -102,9 +107,7 @@ if wasAheadAlone or latest > now + 86400 or floor > now + 86400 then
   returnToPresent()
   hasReturned = true
 end
--- A gateway that is still far ahead when Redis's clock returns is in the same jump, and says nothing about the present.
-local lead = gatewayNow - now
-if lastServer ~= server then noteLoss(lead) elseif hasReturned then noteLoss(lead > 300 and 0 or lead) end
+if lastServer ~= server then noteLoss(lead) elseif hasReturned then noteLoss(isInJump and 0 or lead) end
 if hasReturned then redis.call('HDEL', guard, 'jump') end
 if now > latest + keptWindow + spareSeconds then
   local jump = struct.pack('<dd', latest, now)
