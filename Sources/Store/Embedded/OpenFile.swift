@@ -56,13 +56,7 @@ package final class OpenFile: Sendable {
   }
 
   package static func replace(_ path: String, with contents: [UInt8]) throws(SystemError) {
-    // During an upgrade, two processes may write the same draft.
-    let folder = try OpenFile(parent(of: path), O_RDONLY)
-    try SystemError.check("cannot lock \(folder.path)") { flock(folder.descriptor, LOCK_EX) }
-    defer { flock(folder.descriptor, LOCK_UN) }
-    let draft = try OpenFile(path + ".new", O_WRONLY | O_CREAT | O_TRUNC)
-    try draft.write(contents)
-    try draft.commit(as: path)
+    try LockedFolder(parent(of: path)).replace([(path, contents)])
   }
 
   package static func makeDirectory(_ path: String) throws(SystemError) {

@@ -2,8 +2,8 @@ import CLinux
 import Checks
 import Config
 import Glibc
-import Net
 import SealwickCrypto
+import Store
 
 /// A simulated device that lasts from one command to the next.
 struct DeviceFolder {
@@ -27,23 +27,23 @@ struct DeviceFolder {
   func signed(_ request: ClientRequest, client: Client, isUnknown: Bool = false) throws -> ClientRequest {
     try PrivateFile.makeFolder(path)
     // Commands that share the folder must not use one counter value twice.
-    let lock = try SystemError.check("cannot open \(path)") { open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) }
-    defer { close(lock) }
-    try SystemError.check("cannot lock \(path)") { flock(lock, LOCK_EX) }
+    let folder = try LockedFolder(path)
 
     if !PrivateFile.exists(keyFile) { try PrivateFile.create(keyFile, PrivateKey.generate(.ecdsaP256).pem) }
     var device = Device(key: try PrivateFile.read(keyFile) { try PrivateKey(pem: $0) })
     if isUnknown || !PrivateFile.exists(idFile) {
-      try enrol(&device, at: request, client: client)
+      try enrol(&device, at: request, client: client, in: folder)
     } else if PrivateFile.exists(appAttestFile) {
       device.appAttest = try PrivateFile.read(appAttestFile) { try SimulatedDevice(pem: $0) }
     }
     let signed = try device.signed(request)
-    try save(device)
+    try save(device, in: folder)
     return signed
   }
 
-  private func enrol(_ device: inout Device, at request: ClientRequest, client: Client) throws {
+  private func enrol(
+    _ device: inout Device, at request: ClientRequest, client: Client, in folder: borrowing LockedFolder
+  ) throws {
     var proof: Device.Proof?
     switch attester {
     case nil: break
@@ -54,8 +54,8 @@ struct DeviceFolder {
     case .debug(let file): proof = .debug(token: try PrivateFile.read(file) { $0.stripped })
     }
     let id = try device.enrol(at: request, proof: proof, client: client)
-    try save(device)
-    try PrivateFile.replace(idFile, id + "\n")
+    try save(device, in: folder)
+    try folder.replace([(idFile, Array((id + "\n").utf8))])
     Console.error("Enrolled as device \(id)")
   }
 
@@ -66,9 +66,9 @@ struct DeviceFolder {
     return try PrivateFile.read(file) { try TestRoot(certificatePEM: $0, keyPEM: $0) }
   }
 
-  private func save(_ device: Device) throws {
+  private func save(_ device: Device, in folder: borrowing LockedFolder) throws {
     if let appAttest = device.appAttest {
-      try PrivateFile.replace(appAttestFile, appAttest.pem)
+      try folder.replace([(appAttestFile, Array(appAttest.pem.utf8))])
     } else {
       unlink(appAttestFile)
     }

@@ -54,16 +54,9 @@ extension Command {
     }
     let documents = try PinDocuments(signing: preview.nextList(after: folder), with: signers)
     try PrivateFile.makeFolder(folder, mode: 0o755)
-    let drafts = try [(PinDocuments.jsonName, documents.json), (PinDocuments.jwsName, documents.jws)].map {
-      name, bytes in
-      let draft = try OpenFile("\(folder)/\(name).new", O_WRONLY | O_CREAT | O_TRUNC)
-      try draft.write(bytes)
-      try draft.synchronize()
-      // The lists are public, and the gateway may run as another user.
-      fchmod(draft.descriptor, 0o644)
-      return (draft, "\(folder)/\(name)")
-    }
-    for (draft, path) in drafts { try draft.commit(as: path) }
+    let files = [(PinDocuments.jsonName, documents.json), (PinDocuments.jwsName, documents.jws)]
+    // The gateway may run as another user.
+    try LockedFolder(folder).replace(files.map { ("\(folder)/\($0)", $1) }, isPublic: true)
     Console.out("Wrote pins.json and pins.jws in \(folder).\n" + describe(documents.list, isJWS: true))
     for warning in preview.warnings(about: documents.list) { Console.error("warning: " + warning.message) }
   }

@@ -31,14 +31,6 @@ enum PrivateFile {
     }
   }
 
-  /// Readers see the old text or the new, never a part.
-  static func replace(_ path: String, _ text: String) throws(SystemError) {
-    let draft = path + ".new"
-    unlink(draft)
-    try create(draft, text)
-    try SystemError.check("cannot replace \(path)") { rename(draft, path) }
-  }
-
   /// What `parse` makes of a text file. Errors name the file.
   static func read<Value>(_ path: String, _ parse: (String) throws -> Value) throws(Failure) -> Value {
     let text: String
