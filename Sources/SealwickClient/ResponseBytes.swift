@@ -15,7 +15,7 @@ public struct ResponseBytes: AsyncSequence, Sendable {
     }
 
     /// The bytes that have come, all at once. Nil at the end.
-    public mutating func nextChunk() async throws -> Data? {
+    package mutating func nextChunk() async throws -> Data? {
       guard rest.isEmpty else {
         defer { rest = Data() }
         return rest
