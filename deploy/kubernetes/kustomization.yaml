@@ -6,4 +6,4 @@ resources: [deployment.yaml, service.yaml, network-policy.yaml]
 configMapGenerator:
   - {name: sealwick, files: [sealwick.yaml]}
 images:
-  - {name: sealwick, newName: registry.example.com/sealwick, newTag: 0.1.0}
+  - {name: sealwick, newName: registry.example.com/sealwick, newTag: 0.2.0}

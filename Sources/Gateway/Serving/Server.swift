@@ -32,7 +32,7 @@ package final class Server: @unchecked Sendable {
     var successor: Successor?
   }
 
-  package static let version: String = "0.1.0"
+  package static let version: String = "0.2.0"
   /// For the open connections of the admin listener and the management API, which a drain does not wait for.
   private static let replacedDelayMilliseconds: Int = 1000
 

@@ -53,7 +53,7 @@ def enable_app_attest(folder):
 
 
 def test_version():
-    assert sealwick("--version").stdout == "sealwick 0.1.0\n"
+    assert sealwick("--version").stdout == "sealwick 0.2.0\n"
 
 
 def test_every_command_has_help():
