@@ -13,6 +13,8 @@ package enum Step: UInt8, CaseIterable, Sendable {
   case monitoredAddressLimit
   case preflight
   case appVersion
+  /// No check, but the wait for a share of the processor.
+  case turn
   case signature
   case keyStanding
   case monitoredDeviceLimit
@@ -101,6 +103,7 @@ package struct Admission: ~Copyable {
     case .monitoredDeviceLimit: facts.route.monitoredLimits.kinds.contains(.device)
     case .monitoredUserLimit: facts.route.monitoredLimits.kinds.contains(.user) && facts.verdict[.token] == .pass
     case .appVersion: !facts.route.minimumVersions.isEmpty
+    case .turn: TurnStep.applies(to: request, facts: facts)
     case .signature: facts.modes.signature != .off
     // A signature from the future is refused whatever its key's state, but first uses up its nonce.
     case .keyStanding: facts.key != nil && !facts.isDatedAhead
@@ -136,6 +139,7 @@ package struct Admission: ~Copyable {
       return MonitoredLimitStep.run(.device, of: facts.key.map { .device($0) }, given: answer, facts: &facts)
     case .monitoredUserLimit: return MonitoredLimitStep.run(.user, of: limitedUser, given: answer, facts: &facts)
     case .appVersion: try checkAppVersion()
+    case .turn: return try TurnStep.run(request, given: answer, facts: &facts, rules: rules)
     case .signature: return try verifySignature(of: request, given: answer, now: now)
     case .keyStanding: try checkKeyStanding(now: now)
     case .claim: return try claim(for: request, given: answer, now: now)

@@ -11,11 +11,13 @@ package struct Arrival {
   /// Why its head could not be read whole.
   package let flaw: Refusal?
   package let purpose: Purpose
+  let turnTaking: TurnTaking
 
   package init(
     client: IPAddress = IPAddress(v4: 0), isPostQuantum: Bool = false, flaw: Refusal? = nil,
-    purpose: Purpose = .delivery
+    purpose: Purpose = .delivery, turnTaking: TurnTaking = .never
   ) {
+    self.turnTaking = turnTaking
     self.purpose = purpose
     self.client = client
     self.isPostQuantum = isPostQuantum
@@ -48,6 +50,7 @@ package struct Facts {
   /// Set on a route with shares.
   private(set) var caller: Caller?
   var isUncheckedPreflight: Bool = false
+  var hasTakenTurn: Bool = false
   /// The name in the client's certificate that the route let it in by.
   var certificateName: SubjectName?
   /// Set once the signature's fields have been read.

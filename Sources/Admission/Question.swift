@@ -33,6 +33,8 @@ package enum Question {
   case link(LinkRequest)
   /// The whole body, of which each piece goes to `Admission.inspect`. Up to `inMemory` bytes must not go to disk.
   case body(inMemory: Int)
+  /// Leave for costly work, measured in public-key checks.
+  case turn(cost: Int)
 }
 
 package enum Answer {
@@ -47,6 +49,7 @@ package enum Answer {
   /// The body is whole. Nil stands for one that is on disk.
   case body(Bytes?)
   case bodyNotHeld(Refusal)
+  case turn(hasWaited: Bool)
   /// For any question.
   case unavailable
 

@@ -64,6 +64,12 @@ extension Connection {
 
   func decrypt(_ bytes: Bytes) {
     guard let tls else { return }
+    if state.phase == .handshaking, delegate?.mayContinueHandshake() == false {
+      guard state.phase != .closed else { return }
+      keep(bytes)
+      (state.unreadIsCiphertext, state.isPaused) = (true, true)
+      return
+    }
     var plaintext = ByteBuffer()
     swap(&plaintext, &loop.decrypted)
     plaintext.removeAll()

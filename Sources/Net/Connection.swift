@@ -7,6 +7,8 @@ import SealwickWire
 package protocol ConnectionDelegate: AnyObject {
   /// The connection is made and its handshake, if any, is done. Not sent for an accepted plain connection.
   func connectionOpened()
+  /// If not, the handshake's input is kept, and this is asked again after `resumeReading`.
+  func mayContinueHandshake() -> Bool
   /// Returns how many bytes it used. The rest is offered again with the next bytes, or after `resumeReading`.
   func received(_ bytes: Bytes) -> Int
   /// The last chance to write in this turn, after `requestFlush`.
@@ -21,6 +23,7 @@ package protocol ConnectionDelegate: AnyObject {
 
 extension ConnectionDelegate {
   package func connectionOpened() {}
+  package func mayContinueHandshake() -> Bool { true }
   package func willFlush() {}
   package func outputDrained() {}
 }

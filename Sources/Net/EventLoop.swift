@@ -8,6 +8,12 @@ class EventSource {
   func abandon() {}
 }
 
+/// Work that yields to everything else on its loop.
+package protocol DeferredWork: AnyObject {
+  /// `microseconds` is how long this turn has taken so far.
+  func runDeferred(afterBusy microseconds: Int)
+}
+
 /// One thread's epoll loop. A turn reads the clock once, handles events and timers, and then lets each connection
 /// that has output write it in one call. Only `mailbox` may be used from another thread.
 package final class EventLoop {
@@ -38,6 +44,7 @@ package final class EventLoop {
   private var isStopped: Bool = false
   private var thisTurn: [Connection] = []
   private var nextTurn: [Connection] = []
+  private var deferred: (any DeferredWork)?
 
   package init() throws(SystemError) {
     mailbox = try Mailbox()
@@ -57,6 +64,11 @@ package final class EventLoop {
     clock = .now()
     while true {
       serviceConnections(using: &batch)
+      if let work = deferred.take() {
+        let began = exchange(&clock, with: .now())
+        work.runDeferred(afterBusy: clock.uptimeMicroseconds - began.uptimeMicroseconds)
+        serviceConnections(using: &batch)
+      }
       if isStopped { break }
       let count = epoll_wait(descriptor, &events, Int32(Self.eventsPerTurn), waitMilliseconds)
       clock = .now()
@@ -74,6 +86,9 @@ package final class EventLoop {
     isStopped = false
   }
 
+  /// Runs `work` once, after a turn's output has been sent. A loop has room for one.
+  package func runLast(_ work: any DeferredWork) { deferred = work }
+
   package func stop() { isStopped = true }
 
   /// Ends the connections and timers that are left on a loop that will not run again; they and the loop hold each other.
@@ -82,10 +97,11 @@ package final class EventLoop {
     while let timer = timers.first { timer.cancel() }
     thisTurn = []
     nextTurn = []
+    deferred = nil
   }
 
   private var waitMilliseconds: Int32 {
-    guard nextTurn.isEmpty else { return 0 }
+    guard nextTurn.isEmpty, deferred == nil else { return 0 }
     guard let earliest = timers.earliest else { return -1 }
     return Int32(clamping: max(earliest - now.uptimeMilliseconds, 0))
   }

@@ -22,6 +22,7 @@ struct Scenario {
     var isClaimReleased = false
     var upstreamFields: [String] = []
     var plaintext: String?
+    var wasWorthItsCost: Bool?
   }
 
   static let now = 1_800_000_000
@@ -30,6 +31,7 @@ struct Scenario {
   private static let secret = HMACKey(secret: Array(1...32))
   private static let phone = try! SimulatedDevice(appID: appID, environment: .production)
   private static let stepUpKey = try! PrivateKey.generate(.ecdsaP256)
+  private static let deviceKey = try! PrivateKey.generate(.ecdsaP256)
   private static let sealKey = try! XWing.PrivateKey.generate()
 
   // The route.
@@ -55,6 +57,7 @@ struct Scenario {
   var isPostQuantum = true
   var isSigned = true
   var usesXSignature = false
+  var usesPublicKey = false
   var isForged = false
   var created = now
   var isAsserted = true
@@ -66,6 +69,9 @@ struct Scenario {
   var fields: [(String, String)] = []
 
   // The world.
+  var turnTaking = TurnTaking.never
+  /// If set, each turn is waited for, and this changes the world and the time meanwhile.
+  var whileWaiting: ((inout Scenario, _ now: inout Int) -> Void)?
   var isRevoked = false
   var flags: [String] = []
   var links: [UserLink]?
@@ -76,7 +82,9 @@ struct Scenario {
   /// By the question's name. The others get the answer that lets a request pass.
   var answers: [String: Answer] = [:]
 
-  var key: KeyRecord { record(kind: keyKind, key: .hmac(Self.secret)) }
+  var key: KeyRecord {
+    record(kind: keyKind, key: usesPublicKey ? .publicKey(Self.deviceKey.publicKey) : .hmac(Self.secret))
+  }
 
   private func record(kind: KeyRecord.Kind, key: VerifyingKey) -> KeyRecord {
     var device = StoredDevice(
@@ -152,11 +160,12 @@ struct Scenario {
     var head = RequestHead()
     let content = try fill(&head)
     var admission = Admission(under: rules)
-    admission.begin(Arrival(isPostQuantum: isPostQuantum), under: rules)
+    admission.begin(Arrival(isPostQuantum: isPostQuantum, turnTaking: turnTaking), under: rules)
     defer { admission.end() }
     var result = Result()
     var answer: Answer?
     var now = Self.now
+    var world = self
     try content.withBytes { content in
       while result.outcome.isEmpty {
         switch admission.advance(given: answer, for: head, now: now) {
@@ -165,14 +174,17 @@ struct Scenario {
           let isFirst = !result.questions.contains(name)
           result.questions.append(name)
           now += try wait()
-          answer = answers[name] ?? goodAnswer(to: question, body: content, issuer: issuer)
+          if name == "turn" { whileWaiting?(&world, &now) }
+          answer = world.answers[name] ?? world.goodAnswer(to: question, body: content, issuer: issuer)
           guard name == "body", isFirst else { continue }
           do throws(Refusal) { try admission.inspect(content) } catch { answer = .bodyNotHeld(error) }
         case .refuse(let rejection):
           result.outcome = rejection.refusal.code.name.string
+          result.wasWorthItsCost = admission.facts.wasWorthItsCost(refusal: rejection.refusal.code)
           result.isClaimReleased = rejection.unspent != nil
         case .admit(let admitted):
           result.outcome = admitted.isPreflightToAnswer ? "answered" : "admitted"
+          result.wasWorthItsCost = admission.facts.wasWorthItsCost(refusal: nil)
           var added = Fields()
           admitted.addVerdict(to: &added)
           result.upstreamFields = added.indices.map { added[$0].name.string }
@@ -196,6 +208,7 @@ struct Scenario {
     case .standing: return .standing(.boundToPresenter)
     case .link: return .link(.linked)
     case .body: return .body(body)
+    case .turn: return .turn(hasWaited: whileWaiting != nil)
     case .tokenKeys:
       issuer.hasRefreshed = true
       return .tokenKeys
@@ -215,6 +228,7 @@ struct Scenario {
     case .standing: "standing"
     case .link: "link"
     case .body: "body"
+    case .turn: "turn"
     }
   }
 
@@ -261,7 +275,10 @@ struct Scenario {
     let names = covered.map { "\"\($0.0)\"" }.joined(separator: " ")
     let input = "(\(names));created=\(created);nonce=\"0123456789abcdef\";keyid=\"k\""
     let base = (covered + [("@signature-params", input)]).map { "\"\($0.0)\": \($0.1)" }.joined(separator: "\n")
-    lines += [("signature-input", "sealwick=" + input), ("signature", "sealwick=:\(mac(base, .standard)):")]
+    let signature =
+      usesPublicKey
+      ? Base64.encode(try! Self.deviceKey.sign(array: Array((isForged ? "other" : base).utf8))) : mac(base, .standard)
+    lines += [("signature-input", "sealwick=" + input), ("signature", "sealwick=:\(signature):")]
     return base
   }
 

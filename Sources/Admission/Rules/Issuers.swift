@@ -22,6 +22,8 @@ struct Issuers {
 
   subscript(index: Int) -> any TokenVerifying { all[index] }
 
+  func wouldVerify(_ text: Bytes) -> Bool { !all.isEmpty && !all.contains { $0.knows(text) } }
+
   func choose(for text: Bytes, among policy: TokenPolicy) throws(Refusal) -> Int {
     var found = all.count == 1 ? 0 : all.firstIndex { $0.knows(text) }
     if found == nil, let claimed = try Token.claimedIssuer(of: text) {

@@ -25,6 +25,9 @@ struct SignatureStep: ~Copyable {
   private var xSignature = XSignatureCheck()
   private var usesXSignature: Bool = false
   private var stage: Stage = .unread
+  /// The public key for which a turn has been asked.
+  private var keyAwaitingTurn: KeyRecord?
+  private var hasTurn: Bool = false
 
   var freshness: Freshness { usesXSignature ? xSignature.freshness : rfc9421.freshness }
   var base: Bytes { usesXSignature ? xSignature.base : rfc9421.base }
@@ -38,6 +41,8 @@ struct SignatureStep: ~Copyable {
 
   mutating func reset() {
     stage = .unread
+    hasTurn = false
+    if keyAwaitingTurn != nil { keyAwaitingTurn = nil }
     body.reset()
     if enrolment != nil { enrolment = nil }
   }
@@ -47,10 +52,27 @@ struct SignatureStep: ~Copyable {
     _ request: borrowing RequestHead, given answer: Answer?, facts: inout Facts, token: inout TokenStep,
     rules: Rulebook, now: Int
   ) throws(Failure) -> Question? {
+    let hasWaited: Bool = keyAwaitingTurn == nil ? false : try TurnStep.hasWaited(answer)
     do throws(Refusal) {
-      switch try findKey(of: request, given: answer, facts: &facts, token: &token, rules: rules, now: now) {
+      let progress: Progress
+      if let record = keyAwaitingTurn.take() {
+        hasTurn = true
+        progress =
+          hasWaited
+          ? try findKeyAgain(of: request, facts: facts, token: &token, rules: rules, now: now) : .found(record)
+      } else {
+        progress = try findKey(of: request, given: answer, facts: &facts, token: &token, rules: rules, now: now)
+      }
+      switch progress {
       case .need(let question): return question
       case .found(let record):
+        if case .publicKey = record.key, facts.arrival.turnTaking != .never {
+          guard hasTurn else {
+            keyAwaitingTurn = record
+            return .turn(cost: 1)
+          }
+          facts.hasTakenTurn = true
+        }
         if usesXSignature { try xSignature.verify(with: record.key) } else { try rfc9421.verify(with: record.key) }
         facts.key = record
         facts.isDatedAhead = freshness.isAhead
@@ -119,6 +141,19 @@ struct SignatureStep: ~Copyable {
       return try findKeyOfUser(of: request, given: answer, facts: facts, token: &token, rules: rules, now: now)
     case .byID, .byShortID, .byUser, .byDefault, .enrolling:
       return try take(answer?.key ?? .unavailable, facts: &facts, rules: rules)
+    }
+  }
+
+  /// During a wait the signature may have grown stale, or its key been revoked.
+  private mutating func findKeyAgain(
+    of request: borrowing RequestHead, facts: borrowing Facts, token: inout TokenStep, rules: Rulebook, now: Int
+  ) throws(Refusal) -> Progress {
+    try freshness.refuseIfOver(now: now)
+    try token.verified?.checkTime(now: now)
+    switch stage {
+    case .enrolling: return .need(.key(.id(rfc9421.keyID)))
+    case .byID, .byShortID: return lookUp(stage, rules: rules)
+    default: return try findKeyOfUser(of: request, given: nil, facts: facts, token: &token, rules: rules, now: now)
     }
   }
 

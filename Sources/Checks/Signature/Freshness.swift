@@ -24,10 +24,14 @@ package struct Freshness: Equatable, Sendable {
     self.expires = expires
     freshUntil = Self.end(created: created, expires: expires, window: policy.window, maxAge: policy.maxAge)
     isAhead = created > Self.sum(now, policy.window)
+    try refuseIfOver(now: now)
+    if created > Self.sum(now, Self.claimableLead) { try refuseIfAhead() }
+  }
+
+  package func refuseIfOver(now: Int) throws(Refusal) {
     guard now <= freshUntil else {
       throw Refusal(.signatureStale, "The signature is too old or has expired. Compare your clock with server_time.")
     }
-    if created > Self.sum(now, Self.claimableLead) { try refuseIfAhead() }
   }
 
   /// Call after the nonce has been claimed, or skipped.

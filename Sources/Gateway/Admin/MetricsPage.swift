@@ -110,6 +110,10 @@ struct MetricsPage {
     for drop in ConnectionMetrics.Drop.allCases {
       page.sample(workers.sum { $0.connections.drops[drop.rawValue] }, [("reason", drop.name)])
     }
+    page.begin("sealwick_deferred_work_total", .counter, help: "Handshake steps and costly checks that had to wait.")
+    for rank in Rank.allCases {
+      page.sample(workers.sum { $0.connections.deferrals[rank.rawValue] }, [("rank", "\(rank)")])
+    }
     page.single(
       "sealwick_body_memory_bytes", .gauge, server.services.bodies.memory.used, help: "Bodies held in memory.")
     page.single("sealwick_spool_bytes", .gauge, server.services.bodies.spool.used, help: "Request bodies held on disk.")

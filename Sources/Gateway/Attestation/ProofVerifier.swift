@@ -1,3 +1,4 @@
+import Addresses
 import Checks
 import Config
 import Model
@@ -11,6 +12,7 @@ final class ProofVerifier {
   struct Subject: Sendable {
     let key: PublicKey
     let challenge: Challenge
+    let sender: IPAddress
     /// What Play Integrity has said of this device, if it is not to be asked again.
     let settledPlayResult: PlayResult?
     /// The hardware must ask for a face or a fingerprint before each use of the key.
@@ -79,7 +81,8 @@ final class ProofVerifier {
       return completion(.failure(refusal))
     }
     let now = loop.now.unixSeconds
-    services.slowChecks.run(notifying: loop.mailbox, completion: completion) { () throws(Refusal) in
+    services.slowChecks.run(for: subject.sender, notifying: loop.mailbox, completion: completion) {
+      () throws(Refusal) in
       let key = try cbor.withBytes { (cbor) throws(Refusal) in try Attestation(cbor) }
         .verify(keyID: keyID, clientDataHash: subject.binding.array, settings: apple, now: now)
       return Verified(
@@ -106,7 +109,7 @@ final class ProofVerifier {
       case .failure(let refusal): completion(.failure(refusal))
       }
     }
-    services.slowChecks.run(notifying: loop.mailbox, completion: next) { () throws(Refusal) in
+    services.slowChecks.run(for: subject.sender, notifying: loop.mailbox, completion: next) { () throws(Refusal) in
       let attestation = try AndroidAttestation(
         verifying: chain, key: subject.key, challenge: AndroidAttestation.challenge(for: subject.challenge.text),
         settings: android.settings, statusList: android.statusList.status.list, now: now)

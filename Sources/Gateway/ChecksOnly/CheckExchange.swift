@@ -60,7 +60,8 @@ final class CheckExchange: RequestHandler, AnswerListener, BodyListener {
     // The connection's key exchange is the proxy's, not the client's.
     let arrival = Arrival(
       client: request.progress.client, isPostQuantum: false, flaw: flaw,
-      purpose: .verdict(showsBody: proxy.showsWholeBody(of: request.head)))
+      purpose: .verdict(showsBody: proxy.showsWholeBody(of: request.head)),
+      turnTaking: worker.frontend.costlyWork.turnTaking)
     admission.begin(arrival, under: plan.rules)
     advance(given: nil)
   }
@@ -85,6 +86,8 @@ final class CheckExchange: RequestHandler, AnswerListener, BodyListener {
       case .need(.entrance): answer = .entrance(Entrance(listener: request.entrance.listener))
       case .need(.link(let link)):
         return inquirer.link(link, for: self) { [worker, plan] in worker.audit(link, under: plan) }
+      case .need(.turn(let cost)):
+        answer = inquirer.askForTurn(cost: cost, of: request, in: worker.frontend.costlyWork, for: self)
       case .need(let question): answer = inquirer.ask(question, tokenKeys: plan.tokenKeys, for: self)
       case .refuse(let rejection):
         worker.tally(request, on: route, admission: admission, refusal: rejection.refusal.code)

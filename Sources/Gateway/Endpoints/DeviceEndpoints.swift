@@ -69,7 +69,8 @@ final class DeviceEndpoints {
     // Google empties the verdicts of a token that it has decoded before, so a retry must not ask again.
     let hasPassedPlay = admitted.signer?.platformFacts?.android?.playIntegrity == .passed
     let subject = ProofVerifier.Subject(
-      key: request.publicKey, challenge: challenge, settledPlayResult: hasPassedPlay ? .passed : nil,
+      key: request.publicKey, challenge: challenge, sender: call.address,
+      settledPlayResult: hasPassedPlay ? .passed : nil,
       deviceCheck: admitted.signer?.platformFacts?.deviceCheck)
     proofs.verify(proof, for: subject, completion: call.awaiting(keep))
   }
@@ -107,7 +108,8 @@ final class DeviceEndpoints {
     // A device that becomes attested here, or does so again, meets Play Integrity unless it has passed before.
     let played = signer.platformFacts?.android?.playIntegrity
     let settled = played == .passed || proofs.trustsAsAndroid(signer) ? played : nil
-    let subject = ProofVerifier.Subject(key: key, challenge: challenge, settledPlayResult: settled)
+    let subject = ProofVerifier.Subject(
+      key: key, challenge: challenge, sender: call.address, settledPlayResult: settled)
     let completion = call.awaiting { [self] (verified: ProofVerifier.Verified) in
       guard call.isWanted else { return }
       let attested = Rotation.Attested(

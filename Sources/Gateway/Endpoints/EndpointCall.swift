@@ -1,3 +1,4 @@
+import Addresses
 import Net
 import Proxy
 import SealwickWire
@@ -8,17 +9,18 @@ import Store
 final class EndpointCall {
   /// Only until `Endpoints.serve` returns.
   let request: ClientRequest
-  let client: String
+  let address: IPAddress
   private let deadline: Alarm
   private var completion: ((Result<OwnResponse, Refusal>) -> Void)?
 
   init(_ request: ClientRequest, on loop: EventLoop, completion: @escaping (Result<OwnResponse, Refusal>) -> Void) {
     self.request = request
     self.completion = completion
-    client = request.progress.client.description
+    address = request.progress.client
     deadline = Alarm(on: loop)
   }
 
+  var client: String { address.description }
   var body: Bytes { request.body.bytes ?? "" }
   var isWanted: Bool { completion != nil }
 

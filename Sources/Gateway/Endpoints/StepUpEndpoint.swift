@@ -38,7 +38,8 @@ final class StepUpEndpoint {
       guard let attested else { return keep(StepUpRegistration(key, of: user), by: signer, call) }
       let challenge: Challenge = try services.challenges.verify(attested.challenge, now: loop.now.unixSeconds)
       var subject = ProofVerifier.Subject(
-        key: key, challenge: challenge, settledPlayResult: signer.platformFacts?.android?.playIntegrity)
+        key: key, challenge: challenge, sender: call.address,
+        settledPlayResult: signer.platformFacts?.android?.playIntegrity)
       subject.needsBiometric = true
       let completion = call.awaiting { [self] (_: ProofVerifier.Verified) in
         if call.isWanted { keep(StepUpRegistration(key, of: user, challenge: challenge), by: signer, call) }

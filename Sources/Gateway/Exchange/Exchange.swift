@@ -78,7 +78,8 @@ final class Exchange: RequestHandler, AnswerListener, BodyListener, RelayOwner {
     request.begin(from: downstream, peer: peer, keptBytes: keptBytes)
     span = plan.tracer?.begin(request)
     let arrival = Arrival(
-      client: request.progress.client, isPostQuantum: peer.tlsGroup?.isPostQuantum == true, flaw: flaw)
+      client: request.progress.client, isPostQuantum: peer.tlsGroup?.isPostQuantum == true, flaw: flaw,
+      turnTaking: worker.frontend.costlyWork.turnTaking)
     admission.begin(arrival, under: plan.rules)
     advance(given: nil)
   }
@@ -95,6 +96,9 @@ final class Exchange: RequestHandler, AnswerListener, BodyListener, RelayOwner {
       case .need(.link(let link)):
         phase = .asking
         return inquirer.link(link, for: self) { [worker, plan] in worker.audit(link, under: plan) }
+      case .need(.turn(let cost)):
+        phase = .asking
+        answer = inquirer.askForTurn(cost: cost, of: request, in: worker.frontend.costlyWork, for: self)
       case .need(let question):
         phase = .asking
         answer = inquirer.ask(question, tokenKeys: plan.tokenKeys, for: self)

@@ -1,6 +1,7 @@
 import Admission
 import Model
 import Net
+import Proxy
 import SealwickWire
 import Store
 
@@ -20,6 +21,7 @@ final class Inquirer: StoreWaiter, TimerTarget {
   private var ticket: Int = 0
   /// A claim whose client left in the middle of its body before the answer came.
   private var abandonedTicket: Int?
+  private var awaited: (turn: Turn, work: CostlyWork)?
 
   init(store: any StoreSession, loop: EventLoop) {
     self.store = store
@@ -43,12 +45,26 @@ final class Inquirer: StoreWaiter, TimerTarget {
     }
   }
 
+  /// Returns the answer, or nil if `listener` will get it later.
+  func askForTurn(cost: Int, of request: ClientRequest, in work: CostlyWork, for listener: any AnswerListener)
+    -> Answer?
+  {
+    let requester: Requester = work.requester(of: request)
+    if work.startsAtOnce(cost: cost, for: requester) { return .turn(hasWaited: false) }
+    let turn = Turn(cost: cost) { [ticket] in self.deliver(.turn(hasWaited: true), ticket: ticket) }
+    guard work.add(turn, for: requester) else { return .unavailable }
+    awaited = (turn, work)
+    wait(for: listener)
+    return nil
+  }
+
   func releasePendingClaim() { if listener != nil { abandonedTicket = ticket } }
 
   @discardableResult
   func cancel() -> (any AnswerListener)? {
     ticket &+= 1
     timer.pause()
+    if let (turn, work) = awaited.take() { work.withdraw(turn) }
     return listener.take()
   }
 
@@ -87,7 +103,7 @@ final class Inquirer: StoreWaiter, TimerTarget {
         .map(Answer.standing)
     case .tokenKeys(let issuer): refresh(tokenKeys[issuer])
     // A driver has its own way to the connection and the body, and decides whether a link is stored.
-    case .entrance, .body, .link: .unavailable
+    case .entrance, .body, .link, .turn: .unavailable
     }
   }
 

@@ -52,6 +52,7 @@ final class DryRun: AnswerListener {
   private func ask(_ question: Question, body: Bytes) -> Answer? {
     switch question {
     case .entrance: return .unavailable
+    case .turn: return .turn(hasWaited: false)
     case .limit: return .limit(.allowed)
     case .claim: return .claim(.fresh(ClaimReceipt()))
     case .standing(let token, let presenter, _):

@@ -75,6 +75,9 @@ final class Worker: RequestHandlerSource, @unchecked Sendable {
 
   /// Once a request is decided, and while its head is still as it came.
   func tally(_ request: ClientRequest, on route: ServedRoute, admission: borrowing Admission, refusal: RefusalCode?) {
+    if let hasPassed = admission.facts.wasWorthItsCost(refusal: refusal) {
+      frontend.costlyWork.note(hasPassed: hasPassed, by: frontend.costlyWork.requester(of: request))
+    }
     guard let route = route.tallyNumber else { return }
     let fate = Fate(admission.facts, refusal: refusal)
     let countsCaller = refusal != nil || admission.facts.route.judgesCallers

@@ -1,3 +1,4 @@
+import Admission
 import Net
 import Telemetry
 
@@ -24,6 +25,7 @@ package final class ConnectionMetrics: Sendable {
 
   package let handshakes = Counters(count: TLSGroup.allCases.count)
   package let resumptions = Counters(count: 1)
+  package let deferrals = Counters(count: Rank.allCases.count)
   package let drops = Counters(count: Drop.allCases.count)
 
   package init() {}

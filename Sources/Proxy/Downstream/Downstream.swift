@@ -45,6 +45,8 @@ package final class Peer {
   let certificate: ClientCertificate?
   /// What its listener last had. A connection can outlive its listener, and must not start to forward then.
   var checksFor: AskingProxy?
+  var hasSentRequest: Bool = false
+  private(set) lazy var requester: Requester = Requester(at: address)
 
   init(address: IPAddress, listener: ServedListener.Key, tlsGroup: TLSGroup?, certificate: ClientCertificate?) {
     self.listener = listener

@@ -33,6 +33,7 @@ package final class Frontend {
   /// Set it before the first listener.
   package var handlers: (any RequestHandlerSource)?
   package var checkHandlers: (any CheckHandlerSource)?
+  package let costlyWork: CostlyWork
   let metrics: ConnectionMetrics
   let bodies: BodyStorage
   let shortages: Shortages
@@ -57,6 +58,7 @@ package final class Frontend {
     self.counts = counts
     self.metrics = metrics
     self.shortages = shortages
+    costlyWork = CostlyWork(on: loop, metrics: metrics)
     bodies = BodyStorage(room: room, on: loop)
     loop.memory.join(counts.buffers, mailbox: loop.mailbox, release: evictLargest)
   }
@@ -98,6 +100,7 @@ package final class Frontend {
   }
 
   func nextHandler(for peer: Peer) -> (any RequestHandler)? {
+    peer.hasSentRequest = true
     guard settings.checksForProxy || peer.checksFor != nil else { return handlers?.nextHandler() }
     if let listener = settings.listener(peer.listener) { peer.checksFor = listener.settings.checksFor }
     guard let proxy = peer.checksFor else { return handlers?.nextHandler() }

@@ -15,6 +15,7 @@ final class Handshake: ConnectionDelegate, TimerTarget, ClientConnection {
   private let timer: Timer
   private var address: IPAddress
   private var awaitsProxyHeader: Bool
+  private var turns: HandshakeTurns?
 
   init(_ connection: Connection, from address: IPAddress, to listener: ServedListener, frontend: Frontend) {
     self.connection = connection
@@ -40,7 +41,14 @@ final class Handshake: ConnectionDelegate, TimerTarget, ClientConnection {
     guard frontend.admit(connection, from: address) else { return drop(.addressLimit) }
     guard let tls else { return }
     guard let session = tls.makeSession() else { return drop(.handshake) }
+    turns = HandshakeTurns(for: Requester(at: address), in: frontend.costlyWork)
     connection.acceptTLS(session)
+  }
+
+  func mayContinueHandshake() -> Bool {
+    let permission = turns?.ask(for: connection)
+    if permission == .noRoom { drop(.handshake) }
+    return permission == .granted
   }
 
   func received(_ bytes: Bytes) -> Int {
@@ -83,6 +91,12 @@ final class Handshake: ConnectionDelegate, TimerTarget, ClientConnection {
     let certificate = tls?.clientAuthority == nil ? nil : connection.tls?.clientCertificate
     let peer = Peer(address: address, listener: listener, tlsGroup: group, certificate: certificate)
     peer.checksFor = checksFor
+    if let turns = turns.take() {
+      connection.whenClosed = { [earlier = connection.whenClosed] in
+        turns.connectionClosed(hasServed: peer.hasSentRequest)
+        earlier?()
+      }
+    }
     let server: (any ConnectionDelegate & ClientConnection)? =
       toHTTP2
       ? HTTP2Server(connection, peer: peer, frontend: frontend)
@@ -102,6 +116,7 @@ final class Handshake: ConnectionDelegate, TimerTarget, ClientConnection {
 
   private func drop(_ reason: ConnectionMetrics.Drop?) {
     if let reason { frontend.metrics.count(reason) }
+    turns.take()?.connectionClosed(hasServed: false)
     timer.cancel()
     connection.close()
   }

@@ -24,33 +24,40 @@ def fixed_rate(lab):
 
 
 def flood(lab):
-    """Forgeries name real keys and come flat out on 64 connections, while honest clients keep to their rate."""
+    """Forgeries name real keys and come flat out from the honest clients' address, while those keep to their rate."""
     gateway, devices = lab.gateway(), lab.devices()
     # A shorter turn would have too few requests for its p99.
-    honest, rate, seconds = lab.warmed(gateway), max(1, lab.options.rate // 5), max(1, lab.options.seconds)
+    rate, seconds = max(1, lab.options.rate // 5), max(1, lab.options.seconds)
+    honest = {"HMAC": lab.warmed(gateway), "P-256": lab.warmed(gateway, devices.device_keys, algorithm="p256")}
     forged = {"forge": True, "status": 403}
+
+    def forging_p256(**options):
+        return lab.connect(gateway, devices.device_keys, algorithm="p256", **forged, **options)
+
     forgers = {
         "forged HMAC": lab.warmed(gateway, **forged),
-        "forged P-256": lab.warmed(gateway, devices.device_keys, algorithm="p256", **forged),
+        "forged P-256": forging_p256(),
+        "forged P-256 over HTTP/2": forging_p256(connections=16, http2=100),
+        "forged P-256, reconnecting": forging_p256(reconnect=True),
     }
 
-    def turn(forger):
+    def turn(clients, forger):
         forger.begin("run", seconds, NO_LIMIT, 0)
-        figures = honest.run(seconds, rate=rate)
+        figures = clients.run(seconds, rate=rate)
         refused = forger.result()
         return figures | {"refused": refused["requests"] / refused["seconds"]}
 
-    lab.hold_if_asked(gateway, lambda: turn(forgers["forged HMAC"]))
-    floods = {name: Contestant(lambda forger=forger: turn(forger)) for name, forger in forgers.items()}
-    rounds = lab.take_turns(floods | {"no flood": Contestant(lambda: honest.run(seconds, rate=rate))})
-    work = f"Honest clients at {rate:,}/s in a flood, all answered"
+    def measure(algorithm, names):
+        clients = honest[algorithm]
+        floods = {name: Contestant(lambda name=name: turn(clients, forgers[name])) for name in names}
+        rounds = lab.take_turns(floods | {"no flood": Contestant(lambda: clients.run(seconds, rate=rate))})
+        work = f"Honest {algorithm} clients at {rate:,}/s in a flood, all answered"
+        refusals = {name: rounds[name] for name in names}
+        yield Line.of(f"Forgeries refused beside {algorithm} clients", "per second", refusals, "refused", against=[])
+        for name in names:
+            targets = {"must": 5, "aim": 2} if "P-256" in name else {}
+            yield Line.of(f"{work}, p50", "µs", {name: rounds[name], "no flood": rounds["no flood"]}, "p50", **targets)
+        yield Line.of(f"{work}, p99", "µs", rounds, "p99", against=[])
 
-    def beside_calm(name):
-        return {name: rounds[name], "no flood": rounds["no flood"]}
-
-    return [
-        Line.of("Forgeries refused", "per second", {name: rounds[name] for name in floods}, "refused", against=[]),
-        Line.of(f"{work}, p50", "µs", beside_calm("forged P-256"), "p50", must=5, aim=2),
-        Line.of(f"{work}, p50", "µs", beside_calm("forged HMAC"), "p50"),
-        Line.of(f"{work}, p99", "µs", rounds, "p99", against=[]),
-    ]
+    lab.hold_if_asked(gateway, lambda: turn(honest["HMAC"], forgers["forged P-256"]))
+    return [*measure("HMAC", list(forgers)), *measure("P-256", ["forged P-256"])]
