@@ -72,9 +72,9 @@ package struct Admitted: ~Copyable {
   package func addVerdict(to fields: inout Fields) {
     fields.append(name: "Sealwick-Verdict", value: route.verdictText.of(verdict), known: .other)
     if let signer, verdict[.digest] == .pass, !hasPassedWithoutStore {
-      fields.append(name: "Sealwick-Key") { $0.append(array: signer.idBytes) }
+      fields.append(name: "Sealwick-Key") { value in signer.idBytes.withBytes { value.append($0) } }
       if !signer.deviceIDBytes.isEmpty {
-        fields.append(name: "Sealwick-Device") { $0.append(array: signer.deviceIDBytes) }
+        fields.append(name: "Sealwick-Device") { value in signer.deviceIDBytes.withBytes { value.append($0) } }
       }
     }
     if let platform { fields.append(name: "Sealwick-Platform", value: platform.name, known: .other) }

@@ -14,6 +14,8 @@ package enum Question {
 
   package enum Key {
     case id(Bytes)
+    /// For a request without an assertion.
+    case briefID(Bytes)
     case shortID(Bytes)
     case defaultKey([UInt8])
     /// By the user's `indexName`.

@@ -86,19 +86,20 @@ struct Scenario {
     record(kind: keyKind, key: usesPublicKey ? .publicKey(Self.deviceKey.publicKey) : .hmac(Self.secret))
   }
 
-  private func record(kind: KeyRecord.Kind, key: VerifyingKey) -> KeyRecord {
+  private func record(kind: KeyRecord.Kind, key: VerifyingKey, isBrief: Bool = false) -> KeyRecord {
     var device = StoredDevice(
       id: "d", keyID: "d", keyThumbprint: .init(), enrolledAt: 0, updatedAt: 0, attestation: facts?.stored, flags: flags
     )
     device.users = links
+    let attested: AttestedKey? =
+      facts != nil ? nil : AttestedKey(publicKey: Self.phone.publicKey, appID: Self.appID, environment: .production)
     return KeyRecord(
       StoredKey(
         id: "k", kind: kind, alg: key.algorithm.name.string, deviceID: "d", createdAt: 0,
         revokedAt: isRevoked ? 1 : nil),
       key: key,
       device: device,
-      attestedKey: facts != nil
-        ? nil : AttestedKey(publicKey: Self.phone.publicKey, appID: Self.appID, environment: .production))
+      attestedKey: isBrief ? nil : attested, attestedApp: attested?.app)
   }
 
   func run(_ timing: Timing = .atOnce) throws -> Result {
@@ -203,6 +204,7 @@ struct Scenario {
     case .limit: return .limit(.allowed)
     case .key(.stepUp) where isApproved:
       return .key(.found(record(kind: .stepUp, key: .publicKey(Self.stepUpKey.publicKey))))
+    case .key(.briefID): return .key(.found(record(kind: keyKind, key: key.key, isBrief: true)))
     case .key: return .key(.found(key))
     case .claim: return .claim(.fresh(ClaimReceipt()))
     case .standing: return .standing(.boundToPresenter)

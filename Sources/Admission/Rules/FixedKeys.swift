@@ -13,7 +13,9 @@ struct FixedKeys {
   private let byShortID: [Entry]
 
   init(_ records: [KeyRecord]) {
-    byID = records.map { Entry(name: $0.idBytes, record: $0) }.sorted { $0.name.lexicographicallyPrecedes($1.name) }
+    byID = records.map { Entry(name: $0.idBytes.array, record: $0) }.sorted {
+      $0.name.lexicographicallyPrecedes($1.name)
+    }
     byShortID = records.compactMap { record in
       guard case .publicKey(let key) = record.key, let name = key.shortID else { return nil }
       return Entry(name: Array(name.utf8), record: record)

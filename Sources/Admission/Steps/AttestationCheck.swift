@@ -35,7 +35,7 @@ package final class AttestationCheck {
       throw Refusal(.deviceUnattested, "This route does not take the platform that attested this device.")
     }
     switch key.platformFacts {
-    case nil: return try verifyApple(request, key: key.attestedKey, base: base, for: policy)
+    case nil: return try verifyApple(request, key: key, base: base, for: policy)
     case .debug(let facts): try debugTokens.checkStillTrusted(facts, now: now)
     case .deviceCheck(let facts):
       try facts.checkStillTrusted(by: apple)
@@ -61,20 +61,23 @@ package final class AttestationCheck {
   }
 
   private func verifyApple(
-    _ request: borrowing RequestHead, key: AttestedKey?, base: Bytes, for policy: Guards.AppAttest
+    _ request: borrowing RequestHead, key: KeyRecord, base: Bytes, for policy: Guards.AppAttest
   ) throws(Refusal) -> UInt32? {
-    guard let apple, let key else { throw .deviceUnattested }
+    guard let apple, let app = key.attestedApp else { throw .deviceUnattested }
     guard policy.level == .assertion else {
-      try key.judge(settings: apple, rules: policy.rules)
+      try app.judge(settings: apple, rules: policy.rules)
       return nil
     }
     // Under `attestation`, only a device that still counts is asked for an assertion.
-    if policy.platforms != nil { try key.checkStillTrusted(by: apple) }
+    if policy.platforms != nil { try app.checkStillTrusted(by: apple) }
     guard !request.fields.isRepeated(.sealwickAssertion) else {
       throw Refusal(.assertionInvalid, "Send Sealwick-Assertion once.")
     }
+    // No such request asks for a brief record. If one did, it must not pass for an unattested device's.
+    if key.isBrief, request.fields.has(.sealwickAssertion) { throw .storeUnavailable }
     return try Assertion.check(
-      header: request.fields.first(.sealwickAssertion), baseHash: SHA256.hash(base), key: key, settings: apple,
+      header: request.fields.first(.sealwickAssertion), baseHash: SHA256.hash(base), key: key.attestedKey,
+      settings: apple,
       rules: policy.rules, scratch: &scratch)
   }
 }

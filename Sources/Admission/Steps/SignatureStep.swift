@@ -24,6 +24,7 @@ struct SignatureStep: ~Copyable {
   private var rfc9421 = SignatureCheck()
   private var xSignature = XSignatureCheck()
   private var usesXSignature: Bool = false
+  private var hasAssertion: Bool = false
   private var stage: Stage = .unread
   /// The public key for which a turn has been asked.
   private var keyAwaitingTurn: KeyRecord?
@@ -160,6 +161,7 @@ struct SignatureStep: ~Copyable {
   private mutating func read(_ request: borrowing RequestHead, facts: inout Facts, now: Int) throws(Refusal) {
     let policy = facts.route.signature
     usesXSignature = policy.scheme(of: request) == .xSignature
+    hasAssertion = request.fields.has(.sealwickAssertion)
     if usesXSignature {
       try xSignature.read(request, policy: policy)
       facts.scheme = .xSignature
@@ -189,7 +191,7 @@ struct SignatureStep: ~Copyable {
     self.stage = stage
     let id = keyID
     if let fixed = stage == .byID ? rules.fixedKeys[id: id] : rules.fixedKeys[shortID: id] { return .found(fixed) }
-    return .need(.key(stage == .byID ? .id(id) : .shortID(id)))
+    return .need(.key(stage != .byID ? .shortID(id) : hasAssertion ? .id(id) : .briefID(id)))
   }
 
   private mutating func findKeyOfUser(

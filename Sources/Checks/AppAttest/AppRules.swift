@@ -31,7 +31,7 @@ package enum AppCategory: UInt32, CaseIterable, Sendable {
 }
 
 /// A `CFBundleVersion`: up to four numbers joined by dots, compared number by number. Missing ones count as zero.
-package struct BuildNumber: Comparable, Sendable, CustomStringConvertible {
+package struct BuildNumber: Comparable, Hashable, Sendable, CustomStringConvertible {
   private var parts: SIMD4<Int> = .zero
 
   package init?(_ text: Bytes) {

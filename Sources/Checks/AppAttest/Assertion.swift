@@ -19,7 +19,7 @@ package struct Assertion: Equatable, Sendable {
       throw Refusal(.assertionMissing, "This route needs a Sealwick-Assertion header.")
     }
     guard let key else { throw Refusal(.deviceUnattested, "The signing key belongs to no attested device.") }
-    try key.checkStillTrusted(by: settings)
+    try key.app.checkStillTrusted(by: settings)
     scratch.removeAll()
     let colon = UInt8(ascii: ":")
     guard header.count >= 2, header.count <= 2 * maxLength, header.first == colon, header.last == colon,
@@ -27,7 +27,7 @@ package struct Assertion: Equatable, Sendable {
     else { throw Refusal(.assertionInvalid, "Format: Sealwick-Assertion must be base64 between two colons.") }
     let cbor = scratch.bytes
     let assertion = try baseHash.withBytes { (hash) throws(Refusal) in
-      try verify(cbor, clientDataHash: hash, key: key.publicKey, appIDHash: key.appIDHash)
+      try verify(cbor, clientDataHash: hash, key: key.publicKey, appIDHash: key.app.idHash)
     }
     try rules.judge(assertion.extensions)
     return assertion.counter

@@ -4,48 +4,34 @@ import SealwickWire
 /// An App Attest key, and what its attestation said.
 package final class AttestedKey: Sendable {
   package let publicKey: PublicKey
-  package let appID: String
-  package let environment: AttestEnvironment
+  package let app: AttestedApp
   /// As it came. No check after enrolment reads it, so a cache may leave it out.
   package let receipt: [UInt8]
   package let receiptStanding: ReceiptStanding
-  package let extensions: AppExtensions?
-  /// SHA-256 of the test root's SubjectPublicKeyInfo, if that root vouched for the key instead of Apple's.
-  package let testRoot: Digest256?
-  let appIDHash: Digest256
 
-  package init(
+  package convenience init(
     publicKey: PublicKey, appID: String, environment: AttestEnvironment, receipt: [UInt8] = [],
     receiptStanding: ReceiptStanding = .notChecked, extensions: AppExtensions? = nil, testRoot: Digest256? = nil
   ) {
+    let app = AttestedApp(id: appID, environment: environment, extensions: extensions, testRoot: testRoot)
+    self.init(publicKey: publicKey, app: app, receipt: receipt, receiptStanding: receiptStanding)
+  }
+
+  package init(
+    publicKey: PublicKey, app: AttestedApp, receipt: [UInt8] = [], receiptStanding: ReceiptStanding = .notChecked
+  ) {
     self.publicKey = publicKey
-    self.appID = appID
-    self.environment = environment
+    self.app = app
     self.receipt = receipt
     self.receiptStanding = receiptStanding
-    self.extensions = extensions
-    self.testRoot = testRoot
-    appIDHash = SHA256.hash(text: appID)
   }
 
   /// Apple's key ID: SHA-256 of the 65-byte point.
   package var keyID: Digest256 { publicKey.fingerprint }
-
-  /// The check of `level: device`. The rules meet the build that enrolled, which may since have been updated.
-  package func judge(settings: AppAttestSettings, rules: AppRules) throws(Refusal) {
-    try checkStillTrusted(by: settings)
-    try rules.judge(extensions)
-  }
-
-  /// Taking an app, an environment or a test root out of the settings also shuts out the devices that it let in.
-  package func checkStillTrusted(by settings: AppAttestSettings) throws(Refusal) {
-    guard testRoot == nil || testRoot == settings.testRootID else {
-      throw Refusal(.deviceUnattested, "The device was attested under a test root that is not trusted here.")
-    }
-    guard settings.appIDHashes.contains(appIDHash), settings.environment.allows(environment) else {
-      throw Refusal(.appNotAllowed, "The device was attested for an app ID or environment that is not allowed here.")
-    }
-  }
+  package var appID: String { app.id }
+  package var environment: AttestEnvironment { app.environment }
+  package var extensions: AppExtensions? { app.extensions }
+  package var testRoot: Digest256? { app.testRoot }
 }
 
 /// The stored form: a CBOR array that starts with its version. The receipt is kept apart.
@@ -67,10 +53,19 @@ extension AttestedKey {
 
   /// Nil if the bytes are damaged, or from a later release.
   package static func decode(_ encoded: Bytes, receipt: [UInt8] = [], wasValidated: Bool = false) -> AttestedKey? {
+    guard let (point, app) = read(encoded),
+      let publicKey = try? PublicKey(algorithm: .ecdsaP256, raw: point.array, wasValidated: wasValidated)
+    else { return nil }
+    return AttestedKey(publicKey: publicKey, app: app, receipt: receipt)
+  }
+
+  package static func decodeApp(_ encoded: Bytes) -> AttestedApp? { read(encoded)?.app }
+
+  private static func read(_ encoded: Bytes) -> (point: Bytes, app: AttestedApp)? {
     var reader = CBOR.Reader(encoded)
     do {
       guard try reader.members(.array) == 6, try reader.argument(.unsigned) == version else { return nil }
-      let publicKey = try PublicKey(algorithm: .ecdsaP256, raw: reader.string(.bytes).array, wasValidated: wasValidated)
+      let point = try reader.string(.bytes)
       let appID = try reader.string(.text).string
       guard let environment = AttestEnvironment(rawValue: try reader.string(.text).string) else { return nil }
       let root = try reader.string(.bytes)
@@ -83,9 +78,9 @@ extension AttestedKey {
           build: BuildNumber(try reader.string(.text)), hasUnreadableBuild: flags & 2 != 0, isFlagged: flags & 1 != 0)
       }
       guard reader.rest.isEmpty, root.isEmpty || root.count == 32 else { return nil }
-      return AttestedKey(
-        publicKey: publicKey, appID: appID, environment: environment, receipt: receipt, extensions: extensions,
-        testRoot: Digest256(root))
+      return (
+        point, AttestedApp(id: appID, environment: environment, extensions: extensions, testRoot: Digest256(root))
+      )
     } catch {
       return nil
     }

@@ -36,7 +36,7 @@ package struct Limits: Equatable, Sendable {
   package internal(set) var http2Resets: RateRule = RateRule(rate: 200, burst: 1000)
   package internal(set) var http2ControlFrames: RateRule = RateRule(rate: 200, burst: 1000)
   package internal(set) var nonces: Int = 20_000_000
-  package internal(set) var cachedKeys: Int = 200_000
+  package internal(set) var cachedKeys: Int = 2_000_000
   package internal(set) var deviceRate: RateRule? = RateRule(rate: 100, burst: 1000)
   package internal(set) var endpointRate: RateRule? = RateRule(rate: 20, burst: 100)
 

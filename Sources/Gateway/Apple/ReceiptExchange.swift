@@ -40,7 +40,8 @@ struct ReceiptExchange: Sendable {
       return .notAsked
     }
     // Apple knows nothing of simulated devices.
-    guard (try? key.checkStillTrusted(by: apple.apps)) != nil, key.testRoot == nil || apple.settings.url != nil else {
+    guard (try? key.app.checkStillTrusted(by: apple.apps)) != nil, key.testRoot == nil || apple.settings.url != nil
+    else {
       try schedule.note(ReceiptRules.postponed(device, key: key, now: now), of: device)
       return .notAsked
     }

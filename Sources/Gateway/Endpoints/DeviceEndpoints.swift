@@ -79,7 +79,7 @@ final class DeviceEndpoints {
     guard let signer = admitted.signer else { throw SignatureCheck.missing }
     let device = signer.deviceID ?? ""
     // Without the settings no assertion was checked, and an attested device must never get a key without one.
-    guard signer.attestedKey == nil || admitted.verdict[.appAttest] == .pass else {
+    guard signer.attestedApp == nil || admitted.verdict[.appAttest] == .pass else {
       throw Refusal(.assertionInvalid, "This gateway has no app_attest settings, so it can verify no assertion.")
     }
     switch try KeyRequest(json: call.body, deviceID: device) {

@@ -93,6 +93,7 @@ final class Inquirer: StoreWaiter, TimerTarget {
     case .limit(let rule, of: .device(let key)): limit(rule, of: .key(key))
     case .limit(let rule, of: .user(let user)): user.name.withBytes { limit(rule, of: .user($0, issuer: user.issuer)) }
     case .key(.id(let id)): findKey(.id(id))
+    case .key(.briefID(let id)): findKey(.briefID(id))
     case .key(.shortID(let id)): findKey(.shortID(id))
     case .key(.defaultKey(let id)): id.withBytes { findKey(.id($0)) }
     case .key(.user(let user)): user.withBytes { findKey(.user($0)) }

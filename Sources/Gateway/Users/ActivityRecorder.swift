@@ -25,7 +25,7 @@ final class ActivityRecorder: Sendable {
   init(_ upkeep: UserUpkeep) { self.upkeep = upkeep }
 
   func record(_ ending: Ending, facts: borrowing Facts, now: Int) {
-    guard let key = facts.verifiedKey, let device = key.deviceID else { return }
+    guard let key = facts.verifiedKey, !key.deviceIDBytes.isEmpty else { return }
     let known = key.use?.activity ?? DeviceActivity()
     var news = DeviceActivity()
     // A copy that somebody has replayed shows no use of the device.
@@ -40,12 +40,12 @@ final class ActivityRecorder: Sendable {
     if case .refused(let code) = ending.outcome, code.status < 500, known.lacks(refusal: code.name, at: now) {
       news.refusal = DeviceActivity.Refused(code: code.name.string, time: now, requestID: ending.request.id)
     }
-    if news.seenAt != nil || news.refusal != nil { add(news, of: device) }
+    if news.seenAt != nil || news.refusal != nil { add(news, of: key.deviceIDBytes.string) }
   }
 
   /// For a stream that is still open. `key` is as it is stored now.
   func recordUse(of key: KeyRecord, now: Int) {
-    guard let device = key.deviceID, key.use?.activity.lacks(useAt: now, app: "") ?? true else { return }
+    guard key.use?.activity.lacks(useAt: now, app: "") ?? true, let device = key.deviceID else { return }
     add(DeviceActivity(seenAt: now), of: device)
   }
 

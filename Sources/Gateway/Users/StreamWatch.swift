@@ -80,7 +80,7 @@ private final class Review: StoreWaiter {
 
   func begin() {
     guard let key = grant.key else { return askAboutToken() }
-    if let answer = key.idBytes.withBytes({ store.findKey(.id($0), now: now, waiter: self, ticket: 0) }) {
+    if let answer = key.idBytes.withBytes({ store.findKey(.briefID($0), now: now, waiter: self, ticket: 0) }) {
       storeAnswered(.key(answer), ticket: 0)
     }
   }

@@ -2,6 +2,8 @@ import SealwickWire
 
 package enum KeyName {
   case id(Bytes)
+  /// The same, for a caller that will check no assertion. The record may be brief, which takes far less memory.
+  case briefID(Bytes)
   /// The `X-Signature` scheme's 16 hexadecimal digits, in either case.
   case shortID(Bytes)
   /// The key imported for the user with this `indexName`: the newest that is not revoked, or else the newest.

@@ -30,15 +30,15 @@ package struct DeviceRisk: Codable, Equatable, Sendable {
 }
 
 /// What a route's `max_risk` judges.
-package enum RiskLevel: Equatable, Sendable {
+package enum RiskLevel: Hashable, Sendable {
   /// Apple has given no metric, or the device is not Apple's.
   case unknown
   case metric(Int)
   /// A junk receipt must not be a way to escape the metric.
   case noReceipt
 
-  init(of device: StoredDevice?, attestedBy key: AttestedKey?) {
-    guard let key, let risk = device?.risk(attestedBy: key) else {
+  init(of device: StoredDevice?, attestedFor app: AttestedApp?) {
+    guard let app, let risk = device?.risk(attestedFor: app) else {
       self = .unknown
       return
     }
@@ -54,8 +54,10 @@ extension StoredDevice {
   }
 
   /// Without the member, a real device came with a receipt that verified, and a simulated one did not.
-  package func risk(attestedBy key: AttestedKey) -> DeviceRisk {
-    risk ?? DeviceRisk(isReceiptAccepted: key.testRoot == nil, dueAt: updatedAt)
+  package func risk(attestedBy key: AttestedKey) -> DeviceRisk { risk(attestedFor: key.app) }
+
+  fileprivate func risk(attestedFor app: AttestedApp) -> DeviceRisk {
+    risk ?? DeviceRisk(isReceiptAccepted: app.testRoot == nil, dueAt: updatedAt)
   }
 
   /// For a new App Attest key. The metric is the phone's, so attesting again does not shed it.

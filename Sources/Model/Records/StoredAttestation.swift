@@ -29,11 +29,18 @@ package struct StoredAttestation: Equatable, Sendable {
 
   /// Nil for another platform.
   package func attestedKey(wasValidated: Bool = true) throws -> AttestedKey? {
+    try readApple { AttestedKey.decode($0, wasValidated: wasValidated) }
+  }
+
+  /// Nil for another platform.
+  package func attestedApp() throws -> AttestedApp? { try readApple(AttestedKey.decodeApp) }
+
+  private func readApple<Value>(_ decode: (Bytes) -> Value?) throws -> Value? {
     guard platform == .apple else { return nil }
-    guard let attested = Array(facts).withBytes({ AttestedKey.decode($0, wasValidated: wasValidated) }) else {
+    guard let value = facts.withUnsafeBytes({ decode(Bytes($0)) }) else {
       throw StoreError(.fault, "the stored App Attest key \(proofID ?? "") cannot be read")
     }
-    return attested
+    return value
   }
 }
 

@@ -12,8 +12,8 @@ package struct StoreSettings: Equatable, Sendable {
   package var nonceCapacity: Int = 50_000_000
   /// How many tokens may be bound at once.
   package var bindingCapacity: Int = 5_000_000
-  /// How many keys stay in memory, ready to verify.
-  package var keyCacheCapacity: Int = 200_000
+  /// How many keys stay in memory, ready to verify. Memory is taken as they arrive.
+  package var keyCacheCapacity: Int = 2_000_000
 
   package init(stateDirectory: String, secret: [UInt8]? = nil, policy: StorePolicy = StorePolicy()) {
     self.stateDirectory = stateDirectory

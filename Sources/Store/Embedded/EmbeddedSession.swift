@@ -7,11 +7,13 @@ import SealwickWire
 final class EmbeddedSession: StoreSession {
   private let store: EmbeddedStore
   private let mailbox: Mailbox
+  private let misses: KeyMisses
   private var marks: MarkTable.Cache = MarkTable.Cache()
 
-  init(store: EmbeddedStore, mailbox: Mailbox) {
+  init(store: EmbeddedStore, loop: EventLoop) {
     self.store = store
-    self.mailbox = mailbox
+    mailbox = loop.mailbox
+    misses = KeyMisses(store: store, loop: loop)
   }
 
   /// Where calls go once a successor has the store.
@@ -31,12 +33,15 @@ final class EmbeddedSession: StoreSession {
 
   func findKey(_ name: KeyName, now: Instant, waiter: any StoreWaiter, ticket: Int) -> KeyAnswer? {
     if store.isClosed { return onceClosed(.unavailable) { $0.findKey(name, now: now, waiter: waiter, ticket: ticket) } }
-    return name.withCacheName { find($0, $1, waiter, ticket) }
+    return name.withCacheName { namespace, bytes in
+      if let answer = store.keys.cached(namespace, bytes, takesBrief: name.takesBrief) { return answer }
+      guard let lookup = KeyLookup(namespace, bytes, takesBrief: name.takesBrief) else { return .unknown }
+      return misses.add(lookup, waiter: waiter, ticket: ticket) ? nil : .unavailable
+    }
   }
 
   func claim(_ claim: Claim, now: Instant, waiter: any StoreWaiter, ticket: Int) -> ClaimAnswer? {
     if store.isClosed { return onceClosed(.unavailable) { $0.claim(claim, now: now, waiter: waiter, ticket: ticket) } }
-    claim.key.deviceIDBytes.prefetch(at: 0)
     let fingerprint = claim.nonce.map { store.secret.fingerprint(nonce: $0.text, under: claim.key.fingerprint) }
     if let fingerprint { store.nonces.prefetch(NonceEntry(fingerprint, keepUntil: 0)) }
     if let wait = takeLimits(of: claim, now: now) { return .rateLimited(retryAfter: wait) }
@@ -167,19 +172,6 @@ final class EmbeddedSession: StoreSession {
   private func onceClosed<Answer>(_ otherwise: Answer, ask: (ForwardedSession) -> Answer?) -> Answer? {
     guard let forwarded else { return otherwise }
     return ask(forwarded)
-  }
-
-  private func find(_ namespace: KeyCache.Namespace, _ name: Bytes, _ waiter: any StoreWaiter, _ ticket: Int)
-    -> KeyAnswer?
-  {
-    if let answer = store.keys.cached(namespace, name) { return answer }
-    guard let text = String(validating: name, as: UTF8.self) else { return .unknown }
-    let reply = Reply<KeyAnswer>(mailbox) { waiter.storeAnswered(.key($0), ticket: ticket) }
-    let isQueued = store.keys.load(namespace, text) { [store] result in
-      if case .failure(let error) = result { store.noteFault(error) }
-      reply.send((try? result.get()) ?? .unavailable)
-    }
-    return isQueued ? nil : .unavailable
   }
 
   private func takeLimits(of claim: Claim, now: Instant) -> Int? {

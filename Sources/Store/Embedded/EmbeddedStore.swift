@@ -198,7 +198,7 @@ package final class EmbeddedStore: Store, @unchecked Sendable {
   }
 
   package func makeSession(worker: Int, loop: EventLoop) -> any StoreSession {
-    EmbeddedSession(store: self, mailbox: loop.mailbox)
+    EmbeddedSession(store: self, loop: loop)
   }
 
   package var latencies: [Histogram] { [] }

@@ -6,18 +6,24 @@ import Synchronization
 /// Finds keys: from memory at once, or else from the database on a connection of its own, so that no lookup waits
 /// for a write to reach the disk.
 final class KeyDirectory: Sendable {
+  private enum Finding {
+    case answer(KeyAnswer)
+    case row(CompactKey?)
+  }
+
   private static let unknownCapacity: Int = 16384
   private static let mostWaiting: Int = 8192
 
   let counters: CounterRegistry = CounterRegistry()
-  private let known: KeyCache
+  private let known: KeyCache<Void>
   /// Kept apart, so that a flood of invented IDs displaces no real key.
-  private let unknown: KeyCache = KeyCache(capacity: unknownCapacity)
+  private let unknown: KeyCache<Void> = KeyCache(capacity: unknownCapacity)
   private let reader: DatabaseQueue
+  private let waiting: Atomic<Int> = Atomic(0)
   private let backlog: Backlog
   private let secret: MasterSecret
-  /// Held from reading a record until it is cached. A writer takes it after its commit to drop old records, so one
-  /// that was read before a revocation cannot enter the cache after it.
+  /// Held from before a read's transaction begins until its records are cached. A writer takes it after its commit to
+  /// drop old records, so one that was read before a revocation cannot enter the cache after it.
   private let filling: Mutex<Void> = Mutex(())
 
   init(databasePath: String, capacity: Int, backlog: Backlog, secret: MasterSecret) throws {
@@ -27,29 +33,47 @@ final class KeyDirectory: Sendable {
     self.secret = secret
   }
 
-  func cached(_ namespace: KeyCache.Namespace, _ name: Bytes) -> KeyAnswer? {
-    if let record = known.record(namespace, name) { return .found(record) }
+  func cached(_ namespace: KeyNamespace, _ name: Bytes, takesBrief: Bool) -> KeyAnswer? {
+    if let record = known.find(namespace, name)?.record { return takesBrief || !record.isBrief ? .found(record) : nil }
     return unknown.find(namespace, name) == nil ? nil : .unknown
   }
 
-  /// Returns false if too many lookups are waiting.
+  /// Call it for each lookup that will go to `load`. Returns false if too many are waiting.
+  func reserveLookup() -> Bool {
+    if waiting.add(1, ordering: .relaxed).newValue <= Self.mostWaiting { return true }
+    waiting.subtract(1, ordering: .relaxed)
+    return false
+  }
+
+  /// `done` gets an answer for each lookup, in their order.
   func load(
-    _ namespace: KeyCache.Namespace, _ name: String, done: @escaping @Sendable (Result<KeyAnswer, any Error>) -> Void
-  ) -> Bool {
-    reader.submit { [self] database in
-      done(Result { try filling.withLock { _ in try fill(namespace, name, from: database) } })
+    _ lookups: [KeyLookup], onFault: @escaping @Sendable (any Error) -> Void,
+    done: @escaping @Sendable ([KeyAnswer]) -> Void
+  ) {
+    @Sendable func finish(_ answers: [KeyAnswer]?) {
+      waiting.subtract(lookups.count, ordering: .relaxed)
+      done(answers ?? lookups.map { _ in .unavailable })
     }
+    let isQueued = reader.submit { [self] database in
+      do {
+        let results = try filling.withLock { _ in try fill(lookups, from: database) }
+        for case .failure(let error) in results { onFault(error) }
+        finish(results.map { (try? $0.get()) ?? .unavailable })
+      } catch {
+        onFault(error)
+        finish(nil)
+      }
+    }
+    if !isQueued { finish(nil) }
   }
 
   /// Past the caches, for a database that another process writes. Returns false if too many lookups are waiting.
-  func readAfresh(_ namespace: KeyCache.Namespace, _ name: String, done: @escaping @Sendable (KeyAnswer) -> Void)
-    -> Bool
-  {
+  func readAfresh(_ lookup: KeyLookup, done: @escaping @Sendable (KeyAnswer) -> Void) -> Bool {
     reader.submit { [self] database in
       let answer = try? database.connection.transaction(writing: false) { () -> KeyAnswer in
         guard try database.format() <= StoreFormat.newest else { return .unavailable }
-        return try database.compactKeys.find(namespace, name).map { .found(try record(of: $0, in: database)) }
-          ?? .unknown
+        guard let row = try database.compactKeys.find(lookup.namespace, lookup.name) else { return .unknown }
+        return .found(try record(of: row, for: lookup, in: database))
       }
       done(answer ?? .unavailable)
     }
@@ -59,7 +83,7 @@ final class KeyDirectory: Sendable {
     filling.withLock { _ in
       for key in keys {
         for (namespace, name) in [
-          (KeyCache.Namespace.id, key.id), (.shortID, key.shortID), (.user, key.userName?.indexName),
+          (KeyNamespace.id, key.id), (.shortID, key.shortID), (.user, key.userName?.indexName),
           (.stepUp, key.stepUpName),
         ] {
           name?.withBytes { bytes in
@@ -86,20 +110,40 @@ final class KeyDirectory: Sendable {
 
   func close() { reader.wait { $0.connection.close() } }
 
-  private func fill(_ namespace: KeyCache.Namespace, _ name: String, from database: Database) throws -> KeyAnswer {
-    if let answer = name.withBytes({ cached(namespace, $0) }) { return answer }
-    let record = try database.compactKeys.find(namespace, name).map { try self.record(of: $0, in: database) }
-    // Sharing the record's own array saves each request a cache miss.
-    let bytes = record.flatMap { $0.idBytes.elementsEqual(name.utf8) ? $0.idBytes : nil } ?? Array(name.utf8)
-    (record == nil ? unknown : known).insert(KeyCache.Entry(namespace, name: bytes, record: record))
+  private func cached(_ lookup: KeyLookup) -> KeyAnswer? {
+    lookup.name.withBytes { cached(lookup.namespace, $0, takesBrief: lookup.takesBrief) }
+  }
+
+  /// One damaged record fails only its own lookup.
+  private func fill(_ lookups: [KeyLookup], from database: Database) throws -> [Result<KeyAnswer, any Error>] {
+    let findings: [Result<Finding, any Error>] = try database.connection.transaction(writing: false) {
+      lookups.map { lookup in
+        Result {
+          try cached(lookup).map(Finding.answer) ?? .row(database.compactKeys.find(lookup.namespace, lookup.name))
+        }
+      }
+    }
+    // The transaction must be over by now. It would not see the counters that have left the backlog since it began.
+    return zip(lookups, findings).map { lookup, finding in
+      Result {
+        switch try finding.get() {
+        case .answer(let answer): answer
+        case .row(let row): try cached(lookup) ?? keep(row, for: lookup, in: database)
+        }
+      }
+    }
+  }
+
+  private func keep(_ row: CompactKey?, for lookup: KeyLookup, in database: Database) throws -> KeyAnswer {
+    let record: KeyRecord? = try row.map { try self.record(of: $0, for: lookup, in: database) }
+    lookup.name.withBytes { (record == nil ? unknown : known).insert(record, origin: (), as: lookup.namespace, $0) }
     return record.map(KeyAnswer.found) ?? .unknown
   }
 
-  private func record(of found: CompactKey, in database: Database) throws -> KeyRecord {
-    let attestation = found.device?.attestation
-    return try KeyRecord(
-      found.key, key: secret.verifyingKey(of: found.key), device: found.device, attestedKey: attestation?.attestedKey(),
-      counter: attestation?.counterID.map { try counter($0, in: database) })
+  private func record(of row: CompactKey, for lookup: KeyLookup, in database: Database) throws -> KeyRecord {
+    try KeyRecord(opening: row.key, device: row.device, with: secret, brief: lookup.takesBrief) {
+      try counter($0, in: database)
+    }
   }
 
   private func counter(_ id: Fingerprint, in database: Database) throws -> AssertionCounter {

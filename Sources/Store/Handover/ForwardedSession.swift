@@ -32,9 +32,9 @@ final class ForwardedSession: StoreSession {
 
   func findKey(_ name: KeyName, now: Instant, waiter: any StoreWaiter, ticket: Int) -> KeyAnswer? {
     name.withCacheName { namespace, bytes in
-      guard let text = String(validating: bytes, as: UTF8.self) else { return .unknown }
+      guard let lookup = KeyLookup(namespace, bytes, takesBrief: name.takesBrief) else { return .unknown }
       let reply = Reply<KeyAnswer>(mailbox) { waiter.storeAnswered(.key($0), ticket: ticket) }
-      return keys.readAfresh(namespace, text, done: { reply.send($0) }) ? nil : .unavailable
+      return keys.readAfresh(lookup, done: { reply.send($0) }) ? nil : .unavailable
     }
   }
 

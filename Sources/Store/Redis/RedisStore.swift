@@ -27,7 +27,7 @@ package final class RedisStore: Store, @unchecked Sendable {
   let secret: MasterSecret
   let topology: Topology
   let faults: FaultLog
-  let keyCache: KeyCache
+  let keyCache: KeyCache<KeyOrigin>
   /// Changes to one device take the same lane, so that they do not make each other start again.
   private(set) var lanes: [ChangeLane] = []
   let links: LinkQueue = LinkQueue()

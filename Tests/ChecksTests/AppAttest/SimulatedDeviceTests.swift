@@ -48,18 +48,20 @@ struct SimulatedDeviceTests {
 
   @Test func onlyTheConfiguredTestRootIsBelieved() throws {
     let key = try enrol()
-    try key.judge(settings: settings, rules: AppRules())
+    try key.app.judge(settings: settings, rules: AppRules())
     for other in [nil, try TestRoot(now: now).certificate] {
       let changed = AppAttestSettings(appIDs: ["TEAM.app"], environment: .any, testRoot: other)
       #expect(failedStep { try enrol(under: changed) } == "Chain")
       #expect(
-        #expect(throws: Refusal.self) { try key.judge(settings: changed, rules: AppRules()) }?.code == .deviceUnattested
+        #expect(throws: Refusal.self) { try key.app.judge(settings: changed, rules: AppRules()) }?.code
+          == .deviceUnattested
       )
     }
     for (app, environment) in [("TEAM.new", AppAttestSettings.Environment.any), ("TEAM.app", .production)] {
       let changed = AppAttestSettings(appIDs: [app], environment: environment, testRoot: root.certificate)
       #expect(
-        #expect(throws: Refusal.self) { try key.judge(settings: changed, rules: AppRules()) }?.code == .appNotAllowed)
+        #expect(throws: Refusal.self) { try key.app.judge(settings: changed, rules: AppRules()) }?.code
+          == .appNotAllowed)
     }
   }
 

@@ -49,14 +49,19 @@ import Testing
     #expect(try rig.store.format() == 2)
     for (byte, issuer) in [(1, nil), (2, "staff")] as [(UInt8, String?)] {
       let found = try rig.key(UserName("ann", issuer: issuer).indexName ?? "", as: KeyName.user)
-      #expect(found.accepts(secret: Array(repeating: byte, count: 32)) && found.issuer == issuer)
+      #expect(found.accepts(secret: Array(repeating: byte, count: 32)))
+      var issuers: [String?] = []
+      try rig.store.export(now: rig.now) {
+        if case .key(let key) = $0, key.id == found.id { issuers.append(key.issuer) }
+      }
+      #expect(issuers == [issuer])
     }
 
     try rig.enrol(.random(), user: "ann")
     var request = Enrolment(key: try .random(), challenge: "c", challengeExpiresAt: rig.time + 9, user: "ann")
     request.issuer = "staff"
     let device = try rig.complete { rig.session.enrol(request, now: rig.now, completion: $0) }
-    #expect(try rig.key(device.keyID).issuer == "staff")
+    #expect(try rig.store.device(device.keyID).device.issuer == "staff")
     for filter in [
       DeviceFilter(user: "ann", issuer: "staff"), DeviceFilter(issuer: "staff"), DeviceFilter(user: "ann"),
     ] {

@@ -195,7 +195,10 @@ private let day = 86400
     }
     try rig.store.users.upkeep.note([id: DeviceActivity(refusal: refused)])
     let activity = try #require(rig.key(id).use?.activity)
-    #expect(activity == DeviceActivity(seenAt: rig.time, app: "Bank/4", appChanges: 4, refusal: refused))
+    var expected = DeviceActivity(seenAt: rig.time, app: "Bank/4", appChanges: 4, refusal: refused)
+    #expect(try rig.store.device(id).device.activity == expected)
+    expected.refusal = DeviceActivity.Refused(code: refused.code, time: refused.time, requestID: "")
+    #expect(activity == expected)
     #expect(!activity.lacks(useAt: rig.time + 3599, app: "Other") && activity.lacks(useAt: rig.time + 3600, app: ""))
     #expect([9, 10].map { activity.lacks(refusal: "key_revoked", at: rig.time + $0) } == [false, true])
   }

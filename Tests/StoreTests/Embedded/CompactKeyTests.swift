@@ -1,10 +1,13 @@
 import Foundation
 import Model
+import SealwickWire
 import Testing
 
 @testable import Store
 
 @Suite(.serialized) struct CompactKeyTests {
+  private static func decode(_ encoded: [UInt8]) -> CompactKey? { encoded.withBytes(CompactKey.init(encoded:)) }
+
   @Test func everyRecordComesBackAndNoCutOneIsRead() throws {
     var random = TableTests.Seeded()
     func text() -> String { String(repeating: "é\0k", count: .random(in: 0...40, using: &random)) }
@@ -28,9 +31,9 @@ import Testing
         issuedBy: maybe(text()))
       let compact = try CompactKey(key, device: device)
       let encoded = compact.encoded
-      #expect(CompactKey(encoded: encoded) == compact)
-      #expect(encoded.indices.allSatisfy { CompactKey(encoded: Array(encoded[..<$0])) == nil })
-      #expect(CompactKey(encoded: encoded + [0]) == nil && CompactKey(encoded: [255] + encoded.dropFirst()) == nil)
+      #expect(Self.decode(encoded) == compact)
+      #expect(encoded.indices.allSatisfy { Self.decode(Array(encoded[..<$0])) == nil })
+      #expect(Self.decode(encoded + [0]) == nil && Self.decode([255] + encoded.dropFirst()) == nil)
     }
   }
 

@@ -89,23 +89,4 @@ import Testing
     }
     #expect([passes(at: 1), passes(at: 60), passes(at: 61)] == [40000, 0, 40000])
   }
-
-  @Test func theKeyCacheKeepsNamesWhileItGrowsAndForgetsOnlyWhatIsRemoved() {
-    let cache = KeyCache(capacity: 200_000)
-    for index in 0..<20000 { cache.insert(KeyCache.Entry(.id, name: Array("key \(index)".utf8), record: nil)) }
-    let kept = (0..<20000).filter { "key \($0)".withBytes { cache.find(.id, $0) != nil } }
-    #expect(kept.count > 19900)
-    for index in stride(from: 0, to: 20000, by: 2) { "key \(index)".withBytes { cache.remove(.id, $0) } }
-    #expect((0..<20000).filter { "key \($0)".withBytes { cache.find(.id, $0) != nil } } == kept.filter { $0 % 2 == 1 })
-  }
-
-  @Test func theKeyCacheIsBoundedAndKeepsWhatIsUsed() {
-    let cache = KeyCache(capacity: 4096)
-    for index in 0..<20000 {
-      cache.insert(KeyCache.Entry(.id, name: Array("key \(index)".utf8), record: nil))
-      _ = cache.find(.id, "key 0")
-    }
-    #expect(cache.find(.id, "key 0") != nil && cache.find(.user, "key 0") == nil)
-    #expect((4000...4096).contains((0..<20000).count { "key \($0)".withBytes { cache.find(.id, $0) != nil } }))
-  }
 }

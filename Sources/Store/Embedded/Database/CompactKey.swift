@@ -1,5 +1,6 @@
 import FoundationEssentials
 import Model
+import SealwickWire
 
 /// A key and its device in one row, which a cache miss reads without JSON.
 ///
@@ -34,28 +35,33 @@ struct CompactKey: Equatable {
   }
 
   private struct Reader {
-    var rest: ArraySlice<UInt8>
+    var rest: Bytes
 
     mutating func number() throws -> UInt {
       var value: UInt = 0
       for shift in stride(from: 0, to: 64, by: 7) {
-        let byte = try required(rest.popFirst())
+        let byte = try required(rest.first)
+        rest = rest.slice(from: 1)
         value |= UInt(byte & 0x7F) << shift
         if byte < 0x80 { return value }
       }
       throw Unreadable()
     }
 
-    mutating func bytes() throws -> ArraySlice<UInt8>? {
+    mutating func bytes() throws -> Bytes? {
       let length = try number()
       guard length > 0 else { return nil }
       guard length - 1 <= rest.count else { throw Unreadable() }
-      defer { rest = rest.dropFirst(Int(length - 1)) }
-      return rest.prefix(Int(length - 1))
+      defer { rest = rest.slice(from: Int(length - 1)) }
+      return rest.slice(upTo: Int(length - 1))
     }
 
-    mutating func data() throws -> Data { Data(try required(bytes())) }
-    mutating func text() throws -> String? { try bytes().map { String(decoding: $0, as: UTF8.self) } }
+    mutating func data() throws -> Data {
+      let bytes: Bytes = try required(bytes())
+      return Data(bytes: bytes.start, count: bytes.count)
+    }
+
+    mutating func text() throws -> String? { try bytes()?.string }
     mutating func time() throws -> Int? { try number() == 0 ? nil : Int(bitPattern: try number()) }
   }
 
@@ -71,9 +77,9 @@ struct CompactKey: Equatable {
   }
 
   /// Nil if it is damaged or of another version.
-  init?(encoded: [UInt8]) {
+  init?(encoded: Bytes) {
     guard encoded.first == Self.version else { return nil }
-    var reader = Reader(rest: encoded.dropFirst())
+    var reader = Reader(rest: encoded.slice(from: 1))
     do {
       key = try Self.readKey(&reader)
       device = try key.deviceID.map { try Self.readDevice($0, &reader) }
@@ -116,7 +122,10 @@ struct CompactKey: Equatable {
 
   private static func readRisk(_ reader: inout Reader) throws -> DeviceRisk {
     var risk = try DeviceRisk(isReceiptAccepted: reader.number() == 1, dueAt: reader.time())
-    for field in [\DeviceRisk.metric, \.metricAt, \.checkedAt, \.failures] { risk[keyPath: field] = try reader.time() }
+    risk.metric = try reader.time()
+    risk.metricAt = try reader.time()
+    risk.checkedAt = try reader.time()
+    risk.failures = try reader.time()
     return risk
   }
 

@@ -26,11 +26,12 @@ struct CompactKeys {
     if found.isEmpty { try database.write { try connection.execute(script: Self.schema) } }
   }
 
-  func find(_ namespace: KeyCache.Namespace, _ name: String) throws -> CompactKey? {
-    guard let condition = Database.condition(for: namespace) else { return try derive(namespace, name) }
-    let id = namespace == .id ? "?" : "(SELECT id FROM keys WHERE \(condition) LIMIT 1)"
-    let rows = try connection.all("SELECT record FROM compact_keys WHERE id = \(id)", .text(name)) { $0.blob(0) }
-    return try rows.first.flatMap(CompactKey.init(encoded:)) ?? derive(namespace, name)
+  func find(_ namespace: KeyNamespace, _ name: String) throws -> CompactKey? {
+    var found: CompactKey?
+    if let query = Self.query(for: namespace) {
+      try connection.forEach(query, .text(name)) { found = CompactKey(encoded: $0.bytes(0)) }
+    }
+    return try found ?? derive(namespace, name)
   }
 
   /// `keys` are all of one device, or of none.
@@ -51,12 +52,19 @@ struct CompactKeys {
     return ids.count == limit
   }
 
-  private func derive(_ namespace: KeyCache.Namespace, _ name: String) throws -> CompactKey? {
+  private func derive(_ namespace: KeyNamespace, _ name: String) throws -> CompactKey? {
     try database.key(namespace, name).map { try CompactKey($0, device: database.device($0.deviceID)) }
   }
 
   private func put(_ encoded: [UInt8], as id: String) throws {
     try connection.run("UPDATE compact_keys SET record = ? WHERE id = ?", .blob(encoded), .text(id))
+  }
+
+  private static func query(for namespace: KeyNamespace) -> String? {
+    guard namespace != .id else { return "SELECT record FROM compact_keys WHERE id = ?" }
+    return Database.condition(for: namespace).map {
+      "SELECT record FROM compact_keys WHERE id = (SELECT id FROM keys WHERE \($0) LIMIT 1)"
+    }
   }
 
   private static func deviceTrigger(_ name: String, on event: String, row: String) -> String {

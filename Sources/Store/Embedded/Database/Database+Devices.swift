@@ -11,7 +11,7 @@ extension Database {
 
   func key(_ id: String) throws -> StoredKey? { try key(.id, id) }
 
-  func key(_ namespace: KeyCache.Namespace, _ name: String) throws -> StoredKey? {
+  func key(_ namespace: KeyNamespace, _ name: String) throws -> StoredKey? {
     guard let condition = Self.condition(for: namespace) else {
       return try StepUpRules.key(named: name, among: keys(ofDevice: StepUpRules.deviceID(inName: name)))
     }
@@ -19,7 +19,7 @@ extension Database {
   }
 
   /// Selects the keys with a name, the preferred one first. Nil where no column has the name.
-  static func condition(for namespace: KeyCache.Namespace) -> String? {
+  static func condition(for namespace: KeyNamespace) -> String? {
     switch namespace {
     case .id: "id = ?"
     case .shortID: "short_id = ? ORDER BY device_id IS NULL, position"

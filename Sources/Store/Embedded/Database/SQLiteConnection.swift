@@ -1,5 +1,6 @@
 import CSQLite
 import Model
+import SealwickWire
 
 /// One connection, for one thread at a time. Values reach SQL only as bound parameters.
 final class SQLiteConnection {
@@ -14,11 +15,12 @@ final class SQLiteConnection {
     fileprivate let statement: OpaquePointer
 
     func integer(_ column: Int32) -> Int { Int(sqlite3_column_int64(statement, column)) }
-    func text(_ column: Int32) -> String { String(decoding: blob(column), as: UTF8.self) }
+    func text(_ column: Int32) -> String { bytes(column).string }
+    func blob(_ column: Int32) -> [UInt8] { bytes(column).array }
 
-    func blob(_ column: Int32) -> [UInt8] {
+    func bytes(_ column: Int32) -> Bytes {
       let start = sqlite3_column_blob(statement, column)
-      return Array(UnsafeRawBufferPointer(start: start, count: Int(sqlite3_column_bytes(statement, column))))
+      return Bytes(UnsafeRawBufferPointer(start: start, count: Int(sqlite3_column_bytes(statement, column))))
     }
   }
 

@@ -1,138 +1,177 @@
 import Model
 import SealwickWire
 
-/// Lookups by name, in a bounded number of slots. Once they are all allocated, a new name displaces the least recently
-/// used of its 16 neighbours.
-final class KeyCache: Sendable {
-  enum Namespace: UInt8, Sendable { case id, shortID, user, stepUp }
-
+/// Lookups by name, for a bounded number of names. Memory is taken as they come. Once the cache is full, a new name
+/// displaces the least recently used of its 16 neighbours. `Origin` is what a store keeps beside each.
+final class KeyCache<Origin: Sendable>: Sendable {
   struct Entry: Sendable {
-    let namespace: Namespace
-    let name: [UInt8]
     /// Nil where no key has the name.
     let record: KeyRecord?
-    /// With Redis, what tells whether the record is still right.
-    let origin: KeyOrigin?
+    let origin: Origin
+  }
 
-    init(_ namespace: Namespace, name: [UInt8], record: KeyRecord?, origin: KeyOrigin? = nil) {
+  /// A name that is not the ID of its record.
+  private final class Alias: Sendable {
+    let namespace: KeyNamespace
+    let name: [UInt8]
+    let record: KeyRecord?
+
+    init(_ namespace: KeyNamespace, _ name: Bytes, record: KeyRecord?) {
       self.namespace = namespace
-      self.name = name
+      self.name = name.array
       self.record = record
-      self.origin = origin
+    }
+  }
+
+  private enum Content {
+    case key(KeyRecord)
+    case alias(Alias)
+
+    var record: KeyRecord? {
+      switch self {
+      case .key(let record): record
+      case .alias(let alias): alias.record
+      }
+    }
+
+    func isNamed(_ namespace: KeyNamespace, _ name: Bytes) -> Bool {
+      switch self {
+      case .key(let record):
+        record.prefetch()
+        return namespace == .id && record.hasID(name)
+      case .alias(let alias):
+        alias.record?.prefetch()
+        return alias.namespace == namespace && alias.name.withBytes { $0 == name }
+      }
     }
   }
 
   private struct Slot {
-    var tag: UInt64 = 0
     /// Zero marks a vacant slot.
-    var lastUse: Int = 0
-    var entry: Entry?
-
-    func holds(_ namespace: Namespace, _ name: Bytes) -> Bool {
-      entry?.record?.prefetch()
-      return entry?.namespace == namespace && entry?.name.withBytes { $0 == name } == true
-    }
+    var tag: UInt32 = 0
+    var lastUse: UInt32 = 0
+    var held: (content: Content, origin: Origin)?
   }
 
+  /// Linear probing, with at least a quarter of the slots vacant.
   private struct Shard {
     var slots: [Slot] = []
     /// A copy of the array's count, so that a slot and the array's header are fetched from memory side by side.
     var size: Int = 0
-    var occupied: Int = 0
-    var clock: Int = 0
+    var count: Int = 0
+    /// Counts insertions, so that hits alone never bring it round.
+    var clock: UInt32 = 0
 
-    func home(of tag: UInt64) -> Int { Int(((tag >> 32) &* UInt64(size)) >> 32) }
+    func home(of tag: UInt32) -> Int { Int((UInt64(tag) &* UInt64(size)) >> 32) }
     func next(after index: Int) -> Int { index + 1 == size ? 0 : index + 1 }
+    func distance(from start: Int, to end: Int) -> Int { end >= start ? end - start : end + size - start }
 
-    func index(of tag: UInt64, _ namespace: Namespace, _ name: Bytes) -> Int? {
-      var index = home(of: tag)
-      for _ in 0..<min(ways, size) {
-        if slots[index].tag == tag, slots[index].holds(namespace, name) { return index }
+    func index(of tag: UInt32, _ namespace: KeyNamespace, _ name: Bytes) -> Int? {
+      guard size > 0 else { return nil }
+      var index: Int = home(of: tag)
+      while slots[index].tag != 0 {
+        if slots[index].tag == tag, slots[index].held?.content.isNamed(namespace, name) == true { return index }
         index = next(after: index)
       }
       return nil
     }
 
-    func leastRecentlyUsed(near tag: UInt64) -> Int {
-      var oldest = home(of: tag)
-      var index = home(of: tag)
-      for _ in 0..<ways {
-        if slots[index].lastUse < slots[oldest].lastUse { oldest = index }
+    func leastRecentlyUsed(near tag: UInt32) -> Int {
+      var index: Int = home(of: tag)
+      var oldest: (index: Int, age: UInt32) = (index, 0)
+      for _ in 0..<KeyCache.neighbours {
+        while slots[index].tag == 0 { index = next(after: index) }
+        let age: UInt32 = clock &- slots[index].lastUse
+        if age >= oldest.age { oldest = (index, age) }
         index = next(after: index)
       }
-      return oldest
+      return oldest.index
     }
 
-    /// Returns the entry that was there.
-    mutating func put(_ slot: Slot, at index: Int) -> Entry? {
-      let displaced = slots[index].entry
-      occupied += (slot.entry == nil ? 0 : 1) - (displaced == nil ? 0 : 1)
+    mutating func add(_ slot: consuming Slot) {
+      var index: Int = home(of: slot.tag)
+      while slots[index].tag != 0 { index = next(after: index) }
       slots[index] = slot
-      return displaced
+      count += 1
+    }
+
+    /// Moves later slots back, so that no gap hides them.
+    mutating func remove(at start: Int) -> Slot {
+      var gap: Int = start
+      var index: Int = next(after: gap)
+      while slots[index].tag != 0 {
+        if distance(from: home(of: slots[index].tag), to: index) >= distance(from: gap, to: index) {
+          slots.swapAt(gap, index)
+          gap = index
+        }
+        index = next(after: index)
+      }
+      count -= 1
+      return exchange(&slots[gap], with: Slot())
     }
 
     mutating func resize(to newSize: Int) {
-      let old = slots
-      slots = [Slot](repeating: Slot(), count: newSize)
+      var old: [Slot] = exchange(&slots, with: [Slot](repeating: Slot(), count: newSize))
       size = newSize
-      occupied = 0
-      for slot in old where slot.entry != nil { _ = put(slot, at: leastRecentlyUsed(near: slot.tag)) }
+      count = 0
+      // Moved and not copied, since a retain would fetch each record from memory.
+      for index in old.indices where old[index].tag != 0 { add(exchange(&old[index], with: Slot())) }
     }
   }
 
-  private static let ways: Int = 16
+  private static var neighbours: Int { 16 }
 
   private let shards: Shards<Shard> = Shards(bits: 8, Shard())
-  private let largestShard: Int
-  private let seed: UInt64 = .random(in: .min ... .max)
+  private let mostInShard: Int
+  private let seed: UInt64
 
-  init(capacity: Int) { largestShard = max((capacity - 1) / shards.count + 1, Self.ways) }
+  init(capacity: Int, seed: UInt64 = .random(in: .min ... .max)) {
+    mostInShard = max((capacity - 1) / shards.count + 1, Self.neighbours)
+    self.seed = seed
+  }
 
-  func find(_ namespace: Namespace, _ name: Bytes) -> Entry? { find(namespace, name) { $0 } }
-  func record(_ namespace: Namespace, _ name: Bytes) -> KeyRecord? { find(namespace, name) { $0?.record } }
-
-  func insert(_ entry: Entry) {
-    entry.name.withBytes { name in
-      let tag = tag(entry.namespace, name)
-      // The displaced entry is returned so that it is freed outside the lock.
-      _ = shards.with(tag) { shard -> Entry? in
-        if shard.occupied * 2 >= shard.size, shard.size < largestShard {
-          shard.resize(to: min(max(shard.size * 2, Self.ways), largestShard))
-        }
-        shard.clock += 1
-        let index = shard.index(of: tag, entry.namespace, name) ?? shard.leastRecentlyUsed(near: tag)
-        return shard.put(Slot(tag: tag, lastUse: shard.clock, entry: entry), at: index)
-      }
+  func find(_ namespace: KeyNamespace, _ name: Bytes) -> Entry? {
+    let hash: UInt64 = hash(namespace, name)
+    return shards.with(hash) { shard in
+      guard let index = shard.index(of: Self.tag(hash), namespace, name) else { return nil }
+      shard.slots[index].lastUse = shard.clock
+      return shard.slots[index].held.map { Entry(record: $0.content.record, origin: $0.origin) }
     }
   }
 
-  func remove(_ namespace: Namespace, _ name: Bytes) {
-    let tag = tag(namespace, name)
-    _ = shards.with(tag) { shard in shard.index(of: tag, namespace, name).flatMap { shard.put(Slot(), at: $0) } }
+  func insert(_ record: KeyRecord?, origin: Origin, as namespace: KeyNamespace, _ name: Bytes) {
+    let content: Content =
+      if let record, namespace == .id, record.hasID(name) { .key(record) } else {
+        .alias(Alias(namespace, name, record: record))
+      }
+    let hash: UInt64 = hash(namespace, name)
+    let tag: UInt32 = Self.tag(hash)
+    // The displaced slot is returned so that it is freed outside the lock.
+    _ = shards.with(hash) { shard -> Slot? in
+      let place: Int? =
+        shard.index(of: tag, namespace, name) ?? (shard.count < mostInShard ? nil : shard.leastRecentlyUsed(near: tag))
+      let displaced: Slot? = place.map { shard.remove(at: $0) }
+      if (shard.count + 1) * 4 > shard.size * 3 {
+        shard.resize(to: min(max(shard.size * 3 / 2, Self.neighbours), mostInShard * 4 / 3 + 1))
+      }
+      shard.add(Slot(tag: tag, lastUse: shard.clock, held: (content, origin)))
+      shard.clock &+= 1
+      return displaced
+    }
+  }
+
+  func remove(_ namespace: KeyNamespace, _ name: Bytes) {
+    let hash: UInt64 = hash(namespace, name)
+    _ = shards.with(hash) { shard in shard.index(of: Self.tag(hash), namespace, name).map { shard.remove(at: $0) } }
   }
 
   func removeAll() {
-    for index in 0..<shards.count {
-      _ = shards.with(UInt64(index)) { shard in
-        defer { shard = Shard() }
-        return shard
-      }
-    }
+    for index in 0..<shards.count { _ = shards.with(UInt64(index)) { exchange(&$0, with: Shard()) } }
   }
 
-  @inline(__always) private func find<Value: Sendable>(
-    _ namespace: Namespace, _ name: Bytes, _ read: (Entry?) -> Value?
-  ) -> Value? {
-    let tag = tag(namespace, name)
-    return shards.with(tag) { shard in
-      guard let index = shard.index(of: tag, namespace, name) else { return nil }
-      shard.clock += 1
-      shard.slots[index].lastUse = shard.clock
-      return read(shard.slots[index].entry)
-    }
-  }
+  private static func tag(_ hash: UInt64) -> UInt32 { UInt32(hash >> 32) | 1 }
 
-  private func tag(_ namespace: Namespace, _ name: Bytes) -> UInt64 {
+  private func hash(_ namespace: KeyNamespace, _ name: Bytes) -> UInt64 {
     var state = mix(seed, UInt64(name.count) << 2 | UInt64(namespace.rawValue))
     var offset = 0
     while offset + 8 <= name.count {
@@ -140,20 +179,5 @@ final class KeyCache: Sendable {
       offset += 8
     }
     return mix(state, name.slice(from: offset).reduce(0) { $0 << 8 | UInt64($1) })
-  }
-}
-
-extension KeyName {
-  /// Answers `unknown` itself for a name that no key can have.
-  @inline(__always) func withCacheName(_ find: (KeyCache.Namespace, Bytes) -> KeyAnswer?) -> KeyAnswer? {
-    switch self {
-    case .id(let id): return id.count > ImportRules.longestID ? .unknown : find(.id, id)
-    case .user(let user): return user.count > ImportRules.longestIndexName ? .unknown : find(.user, user)
-    case .stepUp(let name): return find(.stepUp, name)
-    case .shortID(let digits):
-      guard digits.count == 16, digits.allSatisfy({ $0.hexDigitValue != nil }) else { return .unknown }
-      let lowerCase = digits.load(at: 0, as: SIMD16<UInt8>.self) | 0x20
-      return withUnsafeBytes(of: lowerCase) { find(.shortID, Bytes($0)) }
-    }
   }
 }

@@ -13,8 +13,8 @@ extension Array {
 }
 
 extension KeyRecord {
-  /// The fields that every request reads come first, and fit into these lines.
-  @inline(__always) func prefetch() { hint(UInt(bitPattern: ObjectIdentifier(self)), 4) }
+  /// The fields and both IDs fit into these lines.
+  @inline(__always) func prefetch() { hint(address, 5) }
 }
 
 @inline(__always) private func hint(_ address: UInt, _ lines: Int) {

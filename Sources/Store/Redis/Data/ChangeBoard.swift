@@ -75,8 +75,25 @@ final class ChangeBoard: @unchecked Sendable {
   }
 }
 
-/// The records that a cached key was made from.
+/// The cells of the records that a cached key was made from. A key that is found by its ID has at most two.
 struct KeyOrigin: Sendable {
-  let records: [RecordName]
-  let readAt: Int
+  private let readAt: Int
+  private let first: UInt32
+  private let last: UInt32
+  private let between: [UInt32]
+
+  /// Nil without a record.
+  init?(records: [RecordName], readAt: Int) {
+    guard let first = records.first, let last = records.last else { return nil }
+    self.readAt = readAt
+    self.first = ChangeBoard.cell(of: first)
+    self.last = ChangeBoard.cell(of: last)
+    between = records.dropFirst().dropLast().map(ChangeBoard.cell(of:))
+  }
+
+  /// The worst that `judge` says of any.
+  func standing(by judge: (RecordName, _ readAt: Int) -> ChangeBoard.Standing) -> ChangeBoard.Standing {
+    func standing(_ cell: UInt32) -> ChangeBoard.Standing { judge(ChangeBoard.name(inCell: cell), readAt) }
+    return between.reduce(max(standing(first), standing(last))) { max($0, standing($1)) }
+  }
 }

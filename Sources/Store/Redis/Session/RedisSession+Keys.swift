@@ -9,12 +9,16 @@ extension RedisSession {
     return name.withCacheName { namespace, text in
       var fallback = KeyAnswer.unavailable
       let cached = store.keyCache.find(namespace, text)
-      if let record = cached?.record {
+      if let cached, var record = cached.record {
+        if !name.takesBrief, let whole = record.unfolded {
+          record = whole
+          store.keyCache.insert(whole, origin: cached.origin, as: namespace, text)
+        }
         if standing(of: cached) == .current { return .found(record) }
         fallback = .unconfirmed(record)
       }
-      guard let text = String(validating: text, as: UTF8.self) else { return .unknown }
-      KeySearch(namespace, text, session: self) { [self, fallback] answer in
+      guard let lookup = KeyLookup(namespace, text, takesBrief: name.takesBrief) else { return .unknown }
+      KeySearch(lookup, session: self) { [self, fallback] answer in
         let isUsable = standing(of: cached) != .changed
         waiter.storeAnswered(.key(answer ?? (isUsable ? fallback : .unavailable)), ticket: ticket)
       }.start()
@@ -22,16 +26,16 @@ extension RedisSession {
     }
   }
 
-  private func standing(of entry: KeyCache.Entry?) -> ChangeBoard.Standing {
-    guard let origin = entry?.origin else { return .changed }
-    return origin.records.reduce(.current) { max($0, standing(of: $1, readAt: origin.readAt)) }
+  private func standing(of entry: KeyCache<KeyOrigin>.Entry?) -> ChangeBoard.Standing {
+    entry?.origin.standing { standing(of: $0, readAt: $1) } ?? .changed
   }
 }
 
 /// Follows a name through the records, on the worker's loop: an index if any, the key's ID, and its device.
 private final class KeySearch {
-  private let namespace: KeyCache.Namespace
+  private let namespace: KeyNamespace
   private let name: String
+  private let takesBrief: Bool
   private let session: RedisSession
   /// Gets nil if the store could not tell.
   private let completion: (KeyAnswer?) -> Void
@@ -42,11 +46,10 @@ private final class KeySearch {
   private var mayHaveLostIt: Bool = false
   private var isCacheable: Bool = true
 
-  init(
-    _ namespace: KeyCache.Namespace, _ name: String, session: RedisSession, completion: @escaping (KeyAnswer?) -> Void
-  ) {
-    self.namespace = namespace
-    self.name = name
+  init(_ lookup: KeyLookup, session: RedisSession, completion: @escaping (KeyAnswer?) -> Void) {
+    namespace = lookup.namespace
+    name = lookup.name
+    takesBrief = lookup.takesBrief
     self.session = session
     self.completion = completion
     startedAt = session.client.loop.now.uptimeMicroseconds
@@ -100,12 +103,12 @@ private final class KeySearch {
     // Part of the way to a key may be missing, and with it a revocation.
     guard !mayHaveLostIt else { return completion(nil) }
     guard let best else { return completion(.unknown) }
-    let record = try KeyRecord(
-      best.key, key: session.store.secret.verifyingKey(of: best.key), device: best.device,
-      attestedKey: best.device?.attestation?.attestedKey())
-    if isCacheable {
-      let origin = KeyOrigin(records: sources, readAt: startedAt)
-      session.store.keyCache.insert(KeyCache.Entry(namespace, name: Array(name.utf8), record: record, origin: origin))
+    let record = try KeyRecord(opening: best.key, device: best.device, with: session.store.secret, brief: false)
+    if isCacheable, let origin = KeyOrigin(records: sources, readAt: startedAt) {
+      // Folded and not just brief, so that an assertion can still be checked while Redis is down.
+      name.withBytes {
+        session.store.keyCache.insert(takesBrief ? record.folded : record, origin: origin, as: namespace, $0)
+      }
     }
     completion(.found(record))
   }
