@@ -1,5 +1,7 @@
 """What clients wait, at a fixed rate."""
 
+import os
+
 from ..lab import Contestant
 from ..load import NO_LIMIT
 from ..results import Line
@@ -40,6 +42,9 @@ def flood(lab):
         "forged P-256 over HTTP/2": forging_p256(connections=16, http2=100),
         "forged P-256, reconnecting": forging_p256(reconnect=True),
     }
+    # They share a core with the honest clients and the upstream, which must not wait for the forgers' own handshakes.
+    for forger in forgers.values():
+        os.sched_setscheduler(forger.process.pid, os.SCHED_IDLE, os.sched_param(0))
 
     def turn(clients, forger):
         forger.begin("run", seconds, NO_LIMIT, 0)
