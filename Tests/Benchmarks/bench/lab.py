@@ -1,7 +1,6 @@
 """What a row works with: cores, servers, devices, and rounds in which its contestants run together or take turns."""
 
 import contextlib
-import hashlib
 import os
 import shutil
 import sys
@@ -12,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from harness import BINARY, Authority
+from harness import Authority
 from harness.signing import P256
 
 from .build import OUTPUT
@@ -67,27 +66,26 @@ class Lab(contextlib.ExitStack):
         server.start()
         return server
 
-    def devices(self, count=None, alg=P256, backdated=False, step_up=False, binary=BINARY):
-        """Made and imported once, then kept for later runs. An older `binary` imports a store of its own."""
+    def devices(self, count=None, alg=P256, backdated=False, step_up=False):
+        """Made and imported once, then kept for later runs."""
         count = count or self.options.devices
         traits = ["backdated"] * backdated + ["step-up"] * step_up
-        if binary != BINARY:
-            traits.append(hashlib.sha256(Path(binary).read_bytes()).hexdigest()[:12])
         kept = OUTPUT / "-".join(["devices", alg, str(count), *traits])
         if not kept.exists():
             say(f"  making {count:,} devices, to keep in {kept}")
             draft = Devices(self.folder(), count, alg, step_up)
             draft.generate()
-            importer = Gateway(draft.folder, None, self.identity, self.upstream.port, binary=binary)
+            importer = Gateway(draft.folder, None, self.identity, self.upstream.port)
             importer.restore(draft.backup, backdated)
             draft.backup.unlink()
             draft.folder.rename(kept)
         return Devices(kept, count, alg, step_up)
 
     def gateway(self, devices=None, cores=None, **settings):
-        """Starts Sealwick on its own copy of the devices' store."""
+        """Starts Sealwick on its own copy of the store of `devices`, which may also be a gateway that has stopped."""
         gateway = Gateway(self.folder(), cores or self.proxy_cores, self.identity, self.upstream.port, **settings)
-        shutil.copytree((devices or self.devices()).state, gateway.state, copy_function=copy_to_disk)
+        source = (devices or self.devices()).state
+        shutil.copytree(source, gateway.state, ignore=shutil.ignore_patterns("*.sock"), copy_function=copy_to_disk)
         return self.start(gateway)
 
     def nginx(self):

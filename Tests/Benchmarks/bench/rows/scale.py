@@ -44,16 +44,21 @@ def start_up(lab, work, gateways, **targets):
     return Line.of(f"Start after `kill -9`, {work}", "ms", rounds, "seconds", scale=1000, **targets)
 
 
-def holding_nonces(lab, devices, count, **settings):
+def nonce_settings(count):
+    route = {"upstream": "api", "signature": {"window": LONG_WINDOW}}
+    return {
+        "routes": [route | {"path": "/"}, route | {"path": "/fill", "app_attest": "enforce"}],
+        "limits": {"idle_timeout": "1h", "nonces": count + 100_000_000, "device_rate": {"rate": "100000/s"}},
+    }
+
+
+def holding_nonces(lab, devices, count):
     """Starts a gateway and fills it. Returns it, and the bytes of each kind of memory that a nonce took.
 
     The quickest real way to claim a nonce is a request that is then refused for its missing assertion.
     """
     say(f"  claiming {count:,} nonces")
-    route = {"upstream": "api", "signature": {"window": LONG_WINDOW}}
-    routes = [route | {"path": "/"}, route | {"path": "/fill", "app_attest": "enforce"}]
-    limits = {"idle_timeout": "1h", "nonces": count + 100_000_000, "device_rate": {"rate": "100000/s"}}
-    gateway = lab.gateway(devices, routes=routes, limits=limits, **settings)
+    gateway = lab.gateway(devices, **nonce_settings(count))
     filler = lab.warmed(gateway, devices.hmac_keys, path="/fill", status=403, connections=8, http2=64)
     before = {kind: gateway.memory(kind) for kind in ("Anonymous", "Rss")}
     already = gateway.metric("sealwick_nonces")
@@ -83,12 +88,13 @@ def live_nonces(lab):
         ),
         start_up(lab, "by live nonces", gateways),
     ]
-    if baseline := lab.options.baseline and lab.options.baseline.resolve():
-        old, _ = holding_nonces(lab, lab.devices(backdated=True, binary=baseline), most, binary=baseline)
-        lines.append(
-            start_up(lab, f"with {most:,} live nonces", {"Sealwick": full, "baseline": old}, must=0.33, aim=0.1)
-        )
-    if full.metric("sealwick_nonces") < most:
+    restarted = {"Sealwick": full}
+    if lab.options.baseline:
+        # Both read the same journal.
+        full.close()
+        restarted["baseline"] = lab.gateway(full, binary=lab.options.baseline.resolve(), **nonce_settings(most))
+        lines.append(start_up(lab, f"with {most:,} live nonces", restarted, must=0.33, aim=0.1))
+    if any(gateway.metric("sealwick_nonces") < most for gateway in restarted.values()):
         raise Failure("the restart lost nonces")
     return lines
 
