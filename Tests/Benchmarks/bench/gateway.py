@@ -66,7 +66,9 @@ class Gateway(Server):
             raise Failure(f"store import failed: {result.stderr[-1500:]}")
         time.sleep(0 if backdated else 2)
 
-    def restart(self):
-        """After `kill -9`. Returns the seconds from the new process's start until it is ready."""
+    def restart(self, **limits):
+        """After `kill -9`, with any new `limits`. Returns the seconds until the new process is ready."""
         self.close()
+        settings = json.loads(self.config.read_text())
+        self.config.write_text(json.dumps(settings | {"limits": settings["limits"] | limits}, indent=1))
         return self.start()

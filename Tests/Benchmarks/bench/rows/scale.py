@@ -11,6 +11,7 @@ from .latency import NONCE_SECONDS, across_a_sweep, percentiles
 # Memory and start-up time vary little, and are slow to measure.
 FEW_ROUNDS = 3
 LONG_WINDOW = 7200
+DEFAULT_CACHED_KEYS = 2_000_000
 
 
 def idle_connections(lab, protocol, **options):
@@ -108,38 +109,39 @@ def workers(lab):
 
 
 def many_devices(lab):
-    """Where more devices are active than the gateway caches keys, most requests read the database."""
+    """One gateway does it all in turn, since each copy of the large store takes gigabytes."""
     few, many = lab.devices(), lab.devices(lab.options.many_devices)
+    lab.compact(many)
     active = lab.folder() / "active.keys"
     with many.hmac_keys.open() as keys:
         active.write_text("".join(itertools.islice(keys, few.count)))
+    large, small = lab.gateway(many), lab.gateway(few)
     large_name, small_name = f"{many.count:,}:", f"{few.count:,}:"
 
-    def caching(count):
-        return lab.gateway(many, limits={"idle_timeout": "1h", "cached_keys": count})
-
-    def use_every_key(gateway):
-        """Returns the bytes by which each made the gateway grow."""
-        load = lab.connect(gateway, many.hmac_keys)
-        before = gateway.memory()
-        load.ask("warm", many.count)
+    def use_keys(count):
+        """Returns the bytes by which the gateway grew."""
+        load = lab.connect(large, many.hmac_keys)
+        before = large.memory()
+        load.ask("warm", count)
         load.close()
-        return (gateway.memory() - before) / many.count
+        return large.memory() - before
 
-    def beside_few(work, gateway, keys=many.hmac_keys, **targets):
-        small = lab.gateway(few)
-        rounds = lab.race({large_name: lab.target(gateway, keys), small_name: lab.target(small)})
-        gateway.close()
-        small.close()
+    def beside_few(work, keys=many.hmac_keys, **targets):
+        rounds = lab.race({large_name: lab.target(large, keys), small_name: lab.target(small)})
         return Line.of(f"HTTP/1.1, by devices, {work}", PER_REQUEST, rounds, **targets)
 
-    default, tenth, roomy = lab.gateway(many), caching(max(1, many.count // 10)), caching(2 * many.count)
-    *_, each = map(use_every_key, (default, tenth, roomy))
+    starts = start_up(lab, "by devices", {large_name: large, small_name: small})
+    # Before anything else, so that no freed memory is reused. It includes the nonce of each key's request.
+    each = use_keys(many.count) / min(many.count, DEFAULT_CACHED_KEYS)
+    all_cached = beside_few("all active, default `cached_keys`", must=1.25, aim=1.05)
+    few_active = beside_few(f"{few.count:,} of them active", active)
+    tenth = max(1, many.count // 10)
+    large.restart(cached_keys=tenth)
+    use_keys(tenth + tenth // 5)
     return [
-        beside_few("all active, default `cached_keys`", default, must=1.25, aim=1.05),
-        beside_few("all active, `cached_keys` a tenth of their number", tenth, must=2.5, aim=1.5),
-        beside_few("all active, `cached_keys` twice their number", roomy),
-        beside_few(f"{few.count:,} of them active", lab.gateway(many), active),
+        all_cached,
+        beside_few("all active, `cached_keys` a tenth of their number", must=2.5, aim=1.5),
+        few_active,
         Line("Memory per cached key of an attested device", "bytes", {"Sealwick": [each]}, must=400, aim=200),
-        start_up(lab, "by devices", {large_name: lab.gateway(many), small_name: lab.gateway(few)}),
+        starts,
     ]
