@@ -44,7 +44,7 @@ var targets: [Target] = [
     module("Net", [wire, crypto, "Addresses", "CSSL", "CLinux"]),
     module("Outbound", [wire, crypto, "Addresses", "Net", "CCurl", "CSSL"]),
     module("Telemetry", [wire]),
-    module("HTTP", [wire, "CNghttp2"]),
+    module("HTTP", [wire, "CLinux", "CNghttp2"]),
     module("Tracing", [wire, "Net", "Outbound", "Telemetry", "HTTP"]),
     module("Checks", [wire, crypto, "Addresses", "HTTP"]),
     module("Model", [wire, crypto, "Addresses", "Checks"]),

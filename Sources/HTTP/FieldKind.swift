@@ -17,7 +17,7 @@ package enum FieldKind {
   private static let methodOverrideNames: [Literal] = ["x-http-method-override", "x-http-method", "x-method-override"]
 
   package init(_ name: Bytes) {
-    if name.slice(upTo: 9).isSpelling(of: "sealwick-") {
+    if Self.isOurs(name) {
       self = .ours
     } else if name.slice(upTo: 12).isSpelling(of: "x-forwarded-")
       || Self.forwardingNames.contains(where: name.isSpelling)
@@ -29,6 +29,8 @@ package enum FieldKind {
       self = Self.isMethodOverride(name) ? .methodOverride : .ordinary
     }
   }
+
+  package static func isOurs(_ name: Bytes) -> Bool { name.slice(upTo: 9).isSpelling(of: "sealwick-") }
 
   package static func isMethodOverride(_ name: Bytes) -> Bool {
     name.first?.asciiLowercased == UInt8(ascii: "x") && methodOverrideNames.contains(where: name.isSpelling)

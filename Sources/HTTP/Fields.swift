@@ -23,10 +23,13 @@ import SealwickWire
     @usableFromInline let valueStart: Int32
     @usableFromInline let valueEnd: Int32
     @usableFromInline let known: FieldName
+    /// The text has `: ` between name and value, and CR LF after it, as HTTP/1.1 is written.
+    @usableFromInline let isWholeLine: Bool
 
     @inlinable static var size: Int { MemoryLayout<Entry>.size }
 
-    @inlinable init(name: Range<Int>, value: Range<Int>, known: FieldName) {
+    @inlinable init(name: Range<Int>, value: Range<Int>, known: FieldName, isWholeLine: Bool) {
+      self.isWholeLine = isWholeLine
       nameStart = Int32(name.lowerBound)
       nameEnd = Int32(name.upperBound)
       valueStart = Int32(value.lowerBound)
@@ -91,16 +94,15 @@ import SealwickWire
   }
 
   @inlinable package mutating func append(name: Bytes, value: Bytes, known: FieldName) {
-    let start = text.count
-    text.append(name)
+    let line = beginLine(named: name)
     text.append(value)
-    index(name: start..<start + name.count, value: start + name.count..<text.count, known: known)
+    endLine(named: line, known: known)
   }
 
   /// Records a line whose bytes are already in `text`.
-  @inlinable mutating func index(name: Range<Int>, value: Range<Int>, known: FieldName) {
+  @inlinable mutating func index(name: Range<Int>, value: Range<Int>, known: FieldName, isWholeLine: Bool) {
     note(known)
-    entries.append(raw: Entry(name: name, value: value, known: known))
+    entries.append(raw: Entry(name: name, value: value, known: known, isWholeLine: isWholeLine))
   }
 
   /// Drops the lines for which `isKept` is false, keeping the order of the rest.
@@ -119,10 +121,21 @@ import SealwickWire
 
   /// Appends a line whose value `write` produces in place.
   @inlinable package mutating func append(name: Bytes, known: FieldName = .other, write: (inout ByteBuffer) -> Void) {
+    let line = beginLine(named: name)
+    write(&text)
+    endLine(named: line, known: known)
+  }
+
+  @inlinable mutating func beginLine(named name: Bytes) -> Range<Int> {
     let start = text.count
     text.append(name)
-    write(&text)
-    index(name: start..<start + name.count, value: start + name.count..<text.count, known: known)
+    text.append(": ")
+    return start..<start + name.count
+  }
+
+  @inlinable mutating func endLine(named name: Range<Int>, known: FieldName) {
+    index(name: name, value: name.upperBound + 2..<text.count, known: known, isWholeLine: true)
+    text.append("\r\n")
   }
 
   @inlinable func entry(at index: Int) -> Entry { entries.bytes.load(at: index * Entry.size, as: Entry.self) }

@@ -19,6 +19,7 @@ extension Connection {
   /// One `recv` a turn. A short read has emptied the socket, so none is spent on `EAGAIN`.
   func readInput() {
     guard wantsInput, !state.unreadIsCiphertext else { return reportHangUpIfPaused() }
+    delegate?.willRead()
     var received = ByteBuffer()
     swap(&received, &loop.received)
     var (count, code): (Int, Int32) = (0, 0)
@@ -94,6 +95,11 @@ extension Connection {
       keep(bytes)
       state.hasUnofferedInput = true
       return offerUnread()
+    }
+    if batchesInput, bytes.count <= Self.smallSize, state.end == nil {
+      keep(bytes)
+      state.hasUnofferedInput = true
+      return queue()
     }
     let used = delegate?.received(bytes) ?? bytes.count
     if used < bytes.count, state.phase != .closed { keep(bytes.slice(from: used)) }

@@ -61,6 +61,8 @@ extension Connection {
     return tcpState == TCP_CLOSE ? .never : .undecided
   }
 
+  func encryptIfSmall() { if output.count <= Self.smallSize { encryptOutput() } }
+
   func encryptOutput() {
     guard tls != nil, !output.isEmpty else { return }
     encrypt(output.bytes)

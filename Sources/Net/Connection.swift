@@ -9,6 +9,8 @@ package protocol ConnectionDelegate: AnyObject {
   func connectionOpened()
   /// If not, the handshake's input is kept, and this is asked again after `resumeReading`.
   func mayContinueHandshake() -> Bool
+  /// The socket is about to be read, which gives the processor time to fetch what `received` will need.
+  func willRead()
   /// Returns how many bytes it used. The rest is offered again with the next bytes, or after `resumeReading`.
   func received(_ bytes: Bytes) -> Int
   /// The last chance to write in this turn, after `requestFlush`.
@@ -24,12 +26,13 @@ package protocol ConnectionDelegate: AnyObject {
 extension ConnectionDelegate {
   package func connectionOpened() {}
   package func mayContinueHandshake() -> Bool { true }
+  package func willRead() {}
   package func willFlush() {}
   package func outputDrained() {}
 }
 
 /// A non-blocking stream socket, with or without TLS. Writes are gathered and sent once at the end of the turn.
-package final class Connection: TimerTarget {
+package final class Connection: EventSource, TimerTarget {
   package enum End: Sendable {
     /// An orderly close, which may delimit a message.
     case closed
@@ -50,6 +53,7 @@ package final class Connection: TimerTarget {
     var isWritable = true
     var isPaused = false
     var isQueued = false
+    var isQueuedToSend = false
     var isQueuedForNextTurn = false
     var hasUnofferedInput = false
     var unreadIsCiphertext = false
@@ -69,16 +73,11 @@ package final class Connection: TimerTarget {
     var holding = Holding()
   }
 
-  private final class Source: EventSource {
-    let connection: Connection
-    init(_ connection: Connection) { self.connection = connection }
-    override func handle(events: UInt32) { connection.handle(events: events) }
-    override func abandon() { connection.close() }
-  }
-
   package static let largestRead: Int = 128 << 10
   /// The size of reads and the congestion mark while memory is tight: one TLS record.
   static let tightSize: Int = 16 << 10
+  /// What fits the pool's smallest buffers. More gains nothing from waiting for its stage, and would leave the cache.
+  static let smallSize: Int = 4 << 10
   var congestionMark: Int { loop.memory.isTight ? Self.tightSize : 64 << 10 }
 
   package let loop: EventLoop
@@ -95,6 +94,8 @@ package final class Connection: TimerTarget {
   }
   /// Reports the peer's close even while reading is paused, for a client whose request is no use once it has left.
   package var endsOnHangUp: Bool = false
+  /// Offers small input only once the turn's other sockets have been read.
+  package var batchesInput: Bool = false
   package var tls: TLSSession? { session }
 
   private var currentDelegate: (any ConnectionDelegate)?
@@ -113,8 +114,9 @@ package final class Connection: TimerTarget {
     self.descriptor = descriptor
     timer = Timer(on: loop)
     state = State(phase: phase)
+    super.init()
     do {
-      try loop.watch(descriptor, for: EPOLLIN.rawValue | EPOLLOUT.rawValue | EPOLLRDHUP.rawValue, by: Source(self))
+      try loop.watch(descriptor, for: EPOLLIN.rawValue | EPOLLOUT.rawValue | EPOLLRDHUP.rawValue, by: self)
     } catch {
       Glibc.close(descriptor)
       throw error
@@ -209,10 +211,12 @@ package final class Connection: TimerTarget {
   func queue() {
     guard !state.isQueued else { return }
     state.isQueued = true
-    loop.serviceThisTurn(self)
+    loop.serviceSoon(self)
   }
 
-  private func handle(events: UInt32) {
+  override func abandon() { close() }
+
+  override func handle(events: UInt32) {
     let hungUp = events & (EPOLLRDHUP.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0
     if hungUp { state.peerHungUp = true }
     if hungUp || events & EPOLLIN.rawValue != 0 { state.isReadable = true }
@@ -241,12 +245,13 @@ package final class Connection: TimerTarget {
     delegate?.connectionOpened()
   }
 
-  /// Does what was put off until the end of the turn.
+  func readAgain() {
+    state.isQueuedForNextTurn = false
+    readInput()
+  }
+
+  /// Does what was put off until the turn's sockets had been read.
   func service() {
-    if state.isQueuedForNextTurn, !state.isQueued {
-      state.isQueuedForNextTurn = false
-      return readInput()
-    }
     offerUnread()
     if state.wantsFlushCall {
       state.wantsFlushCall = false
@@ -255,6 +260,13 @@ package final class Connection: TimerTarget {
     // What the calls above wrote goes out now; anything else that they asked for needs another visit.
     state.isQueued = false
     if state.hasUnofferedInput || state.wantsFlushCall, state.phase == .open { queue() }
+    account()
+    guard hasUnsentOutput || state.phase == .finishing || state.wasCongested else { return readAgainLater() }
+    if !exchange(&state.isQueuedToSend, with: true) { loop.sendAtEndOfTurn(self) }
+  }
+
+  func sendGathered() {
+    state.isQueuedToSend = false
     flush()
     account()
     readAgainLater()

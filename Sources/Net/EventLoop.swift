@@ -3,7 +3,7 @@ import Glibc
 import SealwickWire
 
 /// Something with a descriptor that a loop watches.
-class EventSource {
+package class EventSource {
   func handle(events: UInt32) {}
   func abandon() {}
 }
@@ -14,8 +14,9 @@ package protocol DeferredWork: AnyObject {
   func runDeferred(afterBusy microseconds: Int)
 }
 
-/// One thread's epoll loop. A turn reads the clock once, handles events and timers, and then lets each connection
-/// that has output write it in one call. Only `mailbox` may be used from another thread.
+/// One thread's epoll loop. A turn reads the clock once and works in stages, each for all its connections: read, hand
+/// over, encrypt, send. That keeps one stage's code in the processor's cache, and gives each connection one `send`.
+/// Only `mailbox` may be used from another thread.
 package final class EventLoop {
   private struct Slot {
     var source: EventSource?
@@ -42,7 +43,11 @@ package final class EventLoop {
   private var clock: Instant = .now()
   private var slots: [Slot] = []
   private var isStopped: Bool = false
-  private var thisTurn: [Connection] = []
+  private var due: [Connection] = []
+  private var sending: [Connection] = []
+  /// The list that is being worked through.
+  private var batch: [Connection] = []
+  private var readingAgain: [Connection] = []
   private var nextTurn: [Connection] = []
   private var deferred: (any DeferredWork)?
 
@@ -60,20 +65,19 @@ package final class EventLoop {
   /// Runs until `stop` is called.
   package func run() {
     var events = [epoll_event](repeating: epoll_event(), count: Self.eventsPerTurn)
-    var batch: [Connection] = []
     clock = .now()
     while true {
-      serviceConnections(using: &batch)
+      finishTurn()
       if let work = deferred.take() {
         let began = exchange(&clock, with: .now())
         work.runDeferred(afterBusy: clock.uptimeMicroseconds - began.uptimeMicroseconds)
-        serviceConnections(using: &batch)
+        finishTurn()
       }
       if isStopped { break }
       let count = epoll_wait(descriptor, &events, Int32(Self.eventsPerTurn), waitMilliseconds)
       clock = .now()
       memory.readTotal()
-      swap(&thisTurn, &nextTurn)
+      swap(&readingAgain, &nextTurn)
       for index in 0..<max(Int(count), 0) {
         let (key, flags) = (events[index].data.u64, events[index].events)
         let slot = slots[Int(key & 0xFFFF_FFFF)]
@@ -81,6 +85,12 @@ package final class EventLoop {
         if slot.generation == UInt32(key >> 32) { slot.source?.handle(events: flags) }
         memory.keepToLimit()
       }
+      for connection in readingAgain {
+        connection.readAgain()
+        memory.keepToLimit()
+      }
+      readingAgain.removeAll(keepingCapacity: true)
+      serviceDue()
       while let timer = timers.takeDue(at: now.uptimeMilliseconds) { timer.fire() }
     }
     isStopped = false
@@ -95,7 +105,8 @@ package final class EventLoop {
   package func dismantle() {
     for slot in slots { slot.source?.abandon() }
     while let timer = timers.first { timer.cancel() }
-    thisTurn = []
+    due = []
+    sending = []
     nextTurn = []
     deferred = nil
   }
@@ -106,9 +117,9 @@ package final class EventLoop {
     return Int32(clamping: max(earliest - now.uptimeMilliseconds, 0))
   }
 
-  private func serviceConnections(using batch: inout [Connection]) {
-    while !thisTurn.isEmpty {
-      swap(&batch, &thisTurn)
+  private func serviceDue() {
+    while !due.isEmpty {
+      swap(&batch, &due)
       for connection in batch {
         connection.service()
         memory.keepToLimit()
@@ -117,7 +128,23 @@ package final class EventLoop {
     }
   }
 
-  func serviceThisTurn(_ connection: Connection) { thisTurn.append(connection) }
+  private func finishTurn() {
+    serviceDue()
+    while !sending.isEmpty {
+      swap(&batch, &sending)
+      for connection in batch { connection.encryptIfSmall() }
+      for connection in batch {
+        connection.sendGathered()
+        memory.keepToLimit()
+      }
+      batch.removeAll(keepingCapacity: true)
+      // Sending makes room for more output.
+      serviceDue()
+    }
+  }
+
+  func serviceSoon(_ connection: Connection) { due.append(connection) }
+  func sendAtEndOfTurn(_ connection: Connection) { sending.append(connection) }
 
   /// For a connection with more to read, so that it cannot starve the others.
   func serviceNextTurn(_ connection: Connection) { nextTurn.append(connection) }

@@ -24,13 +24,18 @@ package enum Base64 {
 
   package static func encode(_ bytes: Bytes, _ form: Form, into output: inout ByteBuffer) {
     let letters = alphabet(form)
-    for offset in stride(from: 0, to: bytes.count, by: 3) {
-      let length = min(3, bytes.count - offset)
-      var group = 0
-      for index in 0..<3 { group = group << 8 | (index < length ? Int(bytes[offset + index]) : 0) }
-      for index in 0...length { output.append(byte: letters[group >> (18 - 6 * index) & 63]) }
-      if form == .standard { for _ in length..<3 { output.append("=") } }
+    let groups = (bytes.count + 2) / 3
+    output.append(upTo: groups * 4) { room in
+      for index in 0..<groups {
+        var group = 0
+        for offset in index * 3..<index * 3 + 3 {
+          group = group &<< 8 | (offset < bytes.count ? Int(bytes[offset]) : 0)
+        }
+        for place in 0..<4 { room[index &* 4 &+ place] = letters[group &>> (18 &- 6 &* place) & 63] }
+      }
+      return (bytes.count * 4 + 2) / 3
     }
+    if form == .standard { for _ in bytes.count..<groups * 3 { output.append("=") } }
   }
 
   /// Appends the decoded bytes, or returns false and appends nothing.

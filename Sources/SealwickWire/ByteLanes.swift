@@ -27,12 +27,17 @@
 
 extension Bytes {
   /// The eight bytes from `offset`, which is inside the view, with zeros for those past the end.
-  @inlinable func lanes(at offset: Int) -> ByteLanes {
+  @inlinable @inline(__always) func lanes(at offset: Int) -> ByteLanes {
     if count &- offset >= 8 { return ByteLanes(word: load(at: offset, as: UInt64.self).littleEndian) }
     if count >= 8 {
       let last = load(at: count &- 8, as: UInt64.self).littleEndian
       return ByteLanes(word: last &>> UInt64(truncatingIfNeeded: (offset &+ 8 &- count) &* 8))
     }
+    return shortLanes(at: offset)
+  }
+
+  /// For a view of less than eight bytes.
+  @inlinable func shortLanes(at offset: Int) -> ByteLanes {
     if offset == 0, count >= 4 {
       // The two halves overlap, and agree where they do.
       let first = UInt64(load(at: 0, as: UInt32.self).littleEndian)
@@ -59,7 +64,7 @@ extension Bytes {
     endOfRun(where: test) == count
   }
 
-  @inlinable package func equalsIgnoringCase(_ other: Bytes) -> Bool {
+  @inlinable @inline(__always) package func equalsIgnoringCase(_ other: Bytes) -> Bool {
     guard count == other.count else { return false }
     var offset = 0
     while offset < count {

@@ -12,6 +12,37 @@ private struct Seeded: RandomNumberGenerator {
 }
 
 struct MutationTests {
+  /// The writer copies runs of tidy lines in one piece, so a line that was dropped must not come along.
+  @Test func onlyTheKeptLinesAreWrittenHoweverTheyWereSpaced() throws {
+    var random = Seeded(state: 2)
+    let blanks = [" ", " ", " ", "", "\t", "  "]
+    for _ in 0..<2000 {
+      let lines = (0..<Int.random(in: 0...8, using: &random)).map {
+        (
+          name: "N\($0)", value: ["", "v", "a b"].randomElement(using: &random) ?? "",
+          isKept: Bool.random(using: &random)
+        )
+      }
+      var text = "HTTP/1.1 200 OK\r\n"
+      for line in lines {
+        let (before, after) = (blanks.randomElement(using: &random) ?? "", Int.random(in: 0..<5, using: &random))
+        text += "\(line.name):\(before)\(line.value)\(after == 0 ? " " : "")\r\n"
+      }
+      var head = ResponseHead()
+      var parser = HeadParser()
+      _ = try (text + "\r\n").withBytes { try parser.parse($0, answeringHead: false, into: &head) }
+      head.fields.append(name: "Dropped", value: "1")
+      head.fields.append(name: "Added") { $0.append("2") }
+      let kept = lines.filter(\.isKept)
+      head.fields.keep { field in field.name == "Added" || kept.contains { $0.name == field.name.string } }
+      var output = ByteBuffer()
+      output.append(http1: head, isChunked: false, connectionLines: "")
+      let written = output.bytes.string
+      #expect(
+        written == "HTTP/1.1 200 OK\r\n" + kept.map { "\($0.name): \($0.value)\r\n" }.joined() + "Added: 2\r\n\r\n")
+    }
+  }
+
   @Test(arguments: [
     "POST https://a:443/b?c HTTP/1.1\r\nHost: a\r\nContent-Length: 3\r\n\r\nabc",
     "PUT / HTTP/1.1\r\nHost: [::1]:1\r\nTransfer-Encoding: chunked\r\n\r\n2;x\r\nab\r\n1\r\nc\r\n0\r\nT: 1\r\n\r\n",

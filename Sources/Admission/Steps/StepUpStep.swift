@@ -22,7 +22,7 @@ enum StepUpStep {
       if facts.modes.stepUp == .monitor || !facts.isOpen { return nil }
       throw Failure(Refusal(.stepUpInvalid, "An approval counts only with a signature and a token."), in: .stepUp)
     }
-    guard let text = text(of: request, signature: signature, facts: facts) else {
+    guard facts.scheme == .rfc9421, let signature else {
       throw Failure(Refusal(.stepUpInvalid, "X-Signature cannot carry an approval. Sign with RFC 9421."), in: .stepUp)
     }
     guard let device = signer.deviceID, let name = user?.stepUpName(onDevice: device) else { throw keyUnknown }
@@ -31,6 +31,7 @@ enum StepUpStep {
       return .key(.stepUp(name))
     }
     let key: KeyRecord = try usableKey(in: answer.key, platforms: rules.stepUpPlatforms)
+    let text: [UInt8] = text(of: request, signedIn: signature)
     do { facts.approval = try Approval(of: request, text: text, key: key.key, keyID: key.id) } catch {
       throw Failure(error, in: .stepUp)
     }
@@ -43,7 +44,11 @@ enum StepUpStep {
     -> [UInt8]?
   {
     guard facts.scheme == .rfc9421, let workspace else { return nil }
-    return Approval.text(
+    return text(of: request, signedIn: workspace)
+  }
+
+  private static func text(of request: borrowing RequestHead, signedIn workspace: Workspace) -> [UInt8] {
+    Approval.text(
       of: request, base: workspace.signature.base,
       coversDigest: workspace.signature.covers("content-digest", inAnyForm: false))
   }

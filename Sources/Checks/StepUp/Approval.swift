@@ -37,7 +37,7 @@ package final class Approval: Sendable {
         lines += 1
       }
     }
-    var text = ByteBuffer()
+    var text = ByteBuffer(capacity: 256)
     SHA256.hash(base).withBytes { hash in
       StepUpFormat.appendApprovalText(
         method: request.method, authority: request.authority, target: request.target, contentDigest: digest.bytes,

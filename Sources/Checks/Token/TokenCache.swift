@@ -1,3 +1,4 @@
+import HTTP
 import SealwickCrypto
 import SealwickWire
 
@@ -13,6 +14,7 @@ package final class TokenCache {
 
   package let settings: TokenSettings
   private let generationLimit: Int
+  private let seed: UInt64 = .random(in: .min ... .max)
   private var young: [Int: Entry] = [:]
   private var old: [Int: Entry] = [:]
   private var youngSize: Int = 0
@@ -34,7 +36,7 @@ package final class TokenCache {
       youngSize = 0
       keysFingerprint = keys.fingerprint
     }
-    let slot = Self.slot(of: token)
+    let slot = self.slot(of: token)
     if let entry = young[slot], Self.holds(entry, token) {
       try entry.verified.checkTime(now: now)
       return entry.verified
@@ -53,17 +55,20 @@ package final class TokenCache {
   }
 
   /// Whether it has verified this token lately, which spares a reading of it to learn its issuer.
-  package func knows(_ token: Bytes) -> Bool { young[Self.slot(of: token)].map { Self.holds($0, token) } ?? false }
+  package func knows(_ token: Bytes) -> Bool { young[slot(of: token)].map { Self.holds($0, token) } ?? false }
 
   /// The signature's end is enough to find an entry, which is then compared whole.
-  private static func slot(of token: Bytes) -> Int { token.slice(from: max(token.count - 32, 0)).hashValue }
+  private func slot(of token: Bytes) -> Int {
+    Int(truncatingIfNeeded: StableHash.of(token.slice(from: max(token.count - 32, 0)), seed: seed))
+  }
 
   private static func holds(_ entry: Entry, _ token: Bytes) -> Bool {
-    entry.token.withBytes { ConstantTime.equal($0, token) }
+    Prefetch.object(entry.verified, lines: 6)
+    return entry.token.withBytes { ConstantTime.equal($0, token) }
   }
 
   private func remember(_ entry: Entry, at slot: Int) {
-    let size = entry.token.count + entry.verified.sizeOfKeptClaims + 640
+    let size = entry.token.count + entry.verified.sizeOfKeptClaims + 720
     if youngSize + size > generationLimit {
       swap(&young, &old)
       young.removeAll(keepingCapacity: true)

@@ -14,6 +14,9 @@ package final class VerifiedToken: Sendable {
   package let binds: Bool
   package let subject: String?
   package let sessionID: String?
+  /// What a store knows those two by.
+  package let userHash: Digest256?
+  package let sessionHash: Digest256?
   package let issuedAt: Int?
   /// Nil unless the issuer's `loginClaim` is a time.
   package let loggedInAt: Int?
@@ -35,6 +38,8 @@ package final class VerifiedToken: Sendable {
     keptClaims = settings.keptClaims.compactMap { name in ClaimValue(name.value(in: claims)).map { (name, $0) } }
     subject = try Self.identifier(claims["sub"])
     sessionID = try Self.identifier(settings.sessionClaim.value(in: claims))
+    userHash = subject.map { [issuer] in IssuedName.hash(user: $0, issuer: issuer) }
+    sessionHash = sessionID.map { [issuer] in IssuedName.hash(session: $0, issuer: issuer) }
     issuedAt = try claims.time("iat")
     loggedInAt = settings.loginClaim.value(in: claims)?.seconds
     notBefore = try claims.time("nbf")

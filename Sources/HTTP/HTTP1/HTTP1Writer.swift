@@ -48,13 +48,25 @@ extension ByteBuffer {
   }
 
   private mutating func append(http1 fields: borrowing Fields) {
+    // Whole lines that follow one another are copied in one piece.
+    var run: Range<Int> = 0..<0
     for index in fields.indices {
+      let entry = fields.entry(at: index)
+      if !entry.isWholeLine || Int(entry.nameStart) != run.upperBound {
+        append(fields.text.bytes.slice(run))
+        run = Int(entry.nameStart)..<Int(entry.nameStart)
+      }
+      guard !entry.isWholeLine else {
+        run = run.lowerBound..<Int(entry.valueEnd) + 2
+        continue
+      }
       let field = fields[index]
       append(field.name)
       append(": ")
       append(field.value)
       append("\r\n")
     }
+    append(fields.text.bytes.slice(run))
     append("\r\n")
   }
 }

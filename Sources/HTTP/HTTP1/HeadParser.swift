@@ -68,8 +68,9 @@ package struct HeadParser {
       while low < high, lines[low].isBlank { low += 1 }
       while high > low, lines[high - 1].isBlank { high -= 1 }
       fields.index(
-        name: base + start..<base + colon, value: base + low..<base + high, known: FieldName(lines.slice(start..<colon))
-      )
+        name: base + start..<base + colon, value: base + low..<base + high,
+        known: FieldName(lines.slice(start..<colon)),
+        isWholeLine: low == colon + 2 && lines[colon + 1] == 0x20 && high == end)
       start = end + 2
     }
   }

@@ -4,8 +4,11 @@ import SealwickWire
 extension HTTP2Session {
   private static let endConnection: Int32 = NGHTTP2_ERR_CALLBACK_FAILURE.rawValue
 
-  static func from(_ pointer: UnsafeMutableRawPointer?) -> HTTP2Session? {
-    pointer.map { Unmanaged.fromOpaque($0).takeUnretainedValue() }
+  /// The session is inside its own call to nghttp2, so it is alive, and a callback need not count a reference.
+  @discardableResult @inline(__always) static func calledBack<Result>(
+    _ context: UnsafeMutableRawPointer?, _ body: (HTTP2Session) -> Result?
+  ) -> Result? {
+    context.flatMap { Unmanaged<HTTP2Session>.fromOpaque($0)._withUnsafeGuaranteedRef(body) }
   }
 
   nonisolated(unsafe) static let callbacks: OpaquePointer? = {
@@ -13,46 +16,48 @@ extension HTTP2Session {
     var table: OpaquePointer?
     nghttp2_session_callbacks_new(&table)
     nghttp2_session_callbacks_set_on_begin_frame_callback(table) { _, header, context in
-      header.flatMap { Session.from(context)?.frameBegan($0.pointee) } ?? Session.endConnection
+      guard let header else { return Session.endConnection }
+      return Session.calledBack(context) { $0.frameBegan(header.pointee) } ?? Session.endConnection
     }
     nghttp2_session_callbacks_set_on_begin_headers_callback(table) { _, frame, context in
-      if let frame {
-        Session.from(context)?.blockBegan(id: frame.pointee.hd.stream_id, kind: frame.pointee.headers.cat)
-      }
+      guard let frame else { return 0 }
+      Session.calledBack(context) { $0.blockBegan(id: frame.pointee.hd.stream_id, kind: frame.pointee.headers.cat) }
       return 0
     }
     nghttp2_session_callbacks_set_on_header_callback(table) { _, _, name, nameLength, value, valueLength, _, context in
-      Session.from(context)?.fieldArrived(
-        name: Bytes(UnsafeRawBufferPointer(start: name, count: nameLength)),
-        value: Bytes(UnsafeRawBufferPointer(start: value, count: valueLength))) ?? Session.endConnection
+      Session.calledBack(context) {
+        $0.fieldArrived(
+          name: Bytes(UnsafeRawBufferPointer(start: name, count: nameLength)),
+          value: Bytes(UnsafeRawBufferPointer(start: value, count: valueLength)))
+      } ?? Session.endConnection
     }
     // Some versions drop an invalid line silently unless this resets the stream.
     nghttp2_session_callbacks_set_on_invalid_header_callback(table) { _, _, _, _, _, _, _, _ in
       NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
     }
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(table) { _, _, id, data, length, context in
-      Session.from(context)?.contentArrived(Bytes(UnsafeRawBufferPointer(start: data, count: length)), id: id)
+      let content = Bytes(UnsafeRawBufferPointer(start: data, count: length))
+      Session.calledBack(context) { $0.contentArrived(content, id: id) }
       return 0
     }
     nghttp2_session_callbacks_set_on_frame_recv_callback(table) { _, frame, context in
-      if let frame { Session.from(context)?.frameArrived(frame.pointee.hd) }
+      if let frame { Session.calledBack(context) { $0.frameArrived(frame.pointee.hd) } }
       return 0
     }
     nghttp2_session_callbacks_set_on_frame_send_callback(table) { _, frame, context in
-      if let frame { Session.from(context)?.frameSent(frame.pointee) }
+      if let frame { Session.calledBack(context) { $0.frameSent(frame.pointee) } }
       return 0
     }
     nghttp2_session_callbacks_set_on_stream_close_callback(table) { _, id, code, context in
-      Session.from(context)?.streamClosed(id: id, code: code)
+      Session.calledBack(context) { $0.streamClosed(id: id, code: code) }
       return 0
     }
     nghttp2_session_callbacks_set_send_data_callback(table) { _, frame, header, count, _, context in
-      guard let frame, let session = Session.from(context), let stream = session.stream(frame.pointee.hd.stream_id)
-      else {
-        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
-      }
       let header = Bytes(UnsafeRawBufferPointer(start: header, count: 9))
-      return session.writeFrame(header: header, count: count, from: stream) ? 0 : NGHTTP2_ERR_PAUSE.rawValue
+      return Session.calledBack(context) { session in
+        guard let frame, let stream = session.stream(frame.pointee.hd.stream_id) else { return nil }
+        return session.writeFrame(header: header, count: count, from: stream) ? 0 : NGHTTP2_ERR_PAUSE.rawValue
+      } ?? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
     }
     return table
   }()
@@ -89,6 +94,8 @@ extension HTTP2Session {
     block.begin()
     facts.isInHeaderBlock = true
     guard kind == NGHTTP2_HCAT_REQUEST, let opened = source?.makeStream() else { return }
+    // The next block is collected in this stream's buffers.
+    Prefetch.room(in: opened.request)
     opened.facts.id = id
     nghttp2_session_set_stream_user_data(raw, id, Unmanaged.passUnretained(opened).toOpaque())
     noteChange(of: opened)

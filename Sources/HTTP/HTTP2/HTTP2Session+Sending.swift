@@ -100,10 +100,10 @@ extension HTTP2Session {
     guard hasContent else { return call(pairs, pairs.count, nil) }
     var provider = nghttp2_data_provider2()
     provider.read_callback = { _, id, _, limit, flags, _, context in
-      guard let flags, let session = HTTP2Session.from(context), let stream = session.stream(id) else {
-        return Int(NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue)
-      }
-      return session.sizeOfNextFrame(of: stream, limit: limit, flags: &flags.pointee)
+      HTTP2Session.calledBack(context) { session in
+        guard let flags, let stream = session.stream(id) else { return nil }
+        return session.sizeOfNextFrame(of: stream, limit: limit, flags: &flags.pointee)
+      } ?? Int(NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue)
     }
     return call(pairs, pairs.count, &provider)
   }

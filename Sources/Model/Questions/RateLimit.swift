@@ -1,4 +1,5 @@
 import Addresses
+import Checks
 import SealwickWire
 
 /// A rule and the traffic that it counts. Buckets outlive a reload that changes neither.
@@ -34,7 +35,7 @@ package enum RateSubject {
     switch self {
     case .address(let address): Fingerprint(high: address.subscriber.high, low: address.subscriber.low)
     case .key(let key): key.owner
-    case .user(let name, let issuer): Fingerprint("user:", name, issuer: issuer)
+    case .user(let name, let issuer): Fingerprint(IssuedName.hash(user: name, issuer: issuer))
     }
   }
 }

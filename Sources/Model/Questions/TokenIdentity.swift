@@ -11,9 +11,11 @@ package struct TokenIdentity: Codable, Equatable, Sendable, BitwiseCopyable {
   package let expiresAt: Int
 
   package init(_ token: VerifiedToken) {
-    self.init(
-      id: token.id, session: token.sessionID, user: token.subject, issuer: token.issuer, issuedAt: token.issuedAt,
-      expiresAt: token.expiresAt)
+    id = Fingerprint(token.id)
+    session = token.sessionHash.map { Fingerprint($0) }
+    user = token.userHash.map { Fingerprint($0) }
+    issuedAt = token.issuedAt
+    expiresAt = token.expiresAt
   }
 
   /// `id` is the SHA-256 of the token's header and payload; `session` is its `sid` and `user` its `sub`.

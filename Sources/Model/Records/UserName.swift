@@ -1,3 +1,4 @@
+import Checks
 import SealwickCrypto
 import SealwickWire
 
@@ -31,22 +32,6 @@ package struct UserName: Codable, Equatable, Sendable {
 }
 
 extension Fingerprint {
-  /// For a user or a session, whose name means something only beside its issuer's.
-  package init(_ domain: Bytes, _ text: Bytes, issuer: String?) {
-    var hasher = SHA256()
-    if let issuer {
-      hasher.update("issuer:")
-      issuer.withBytes { hasher.update($0) }
-      hasher.update("\n")
-    }
-    hasher.update(domain)
-    hasher.update(text)
-    self.init(hasher.finish())
-  }
-
-  package init(user: String, issuer: String?) { self = user.withBytes { Fingerprint("user:", $0, issuer: issuer) } }
-
-  package init(session: String, issuer: String?) {
-    self = session.withBytes { Fingerprint("sid:", $0, issuer: issuer) }
-  }
+  package init(user: String, issuer: String?) { self.init(IssuedName.hash(user: user, issuer: issuer)) }
+  package init(session: String, issuer: String?) { self.init(IssuedName.hash(session: session, issuer: issuer)) }
 }

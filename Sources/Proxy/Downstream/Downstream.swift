@@ -14,12 +14,18 @@ package protocol Downstream: AnyObject {
   /// The request's body is held back until this is first called.
   func resumeBody()
   func pauseBody()
+  /// A hint, before the upstream's answer is read.
+  func willSend()
   /// An interim or the final head. After a 101, content in both directions is the tunnel's bytes.
   func send(_ head: borrowing ResponseHead)
   func send(content: Bytes)
   func endResponse(trailers: borrowing Fields)
   /// Ends the response so that the client can tell that it is not whole.
   func abort()
+}
+
+extension Downstream {
+  package func willSend() {}
 }
 
 /// A client's connection, as the worker sees it while shutting down or short of memory.

@@ -37,6 +37,8 @@ package final class Frontend {
   let metrics: ConnectionMetrics
   let bodies: BodyStorage
   let shortages: Shortages
+  /// For what HTTP/2 streams send. The one that was given back last is still in the processor's cache.
+  var streamBuffers = BufferPool()
   private(set) var settings: ProxySettings
   private(set) var isDraining: Bool = false
   private let counts: ConnectionCounts

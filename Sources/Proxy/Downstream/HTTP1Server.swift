@@ -42,6 +42,7 @@ final class HTTP1Server: Downstream, ConnectionDelegate, TimerTarget, ClientConn
     self.peer = peer
     self.frontend = frontend
     timer = Timer(on: frontend.loop)
+    connection.batchesInput = true
     timer.start(milliseconds: frontend.settings.limits.headTimeout.milliseconds, for: self)
   }
 

@@ -59,6 +59,7 @@ final class HTTP2Downstream: Downstream, HTTP2StreamObserver, TimerTarget {
     state = State()
     timer.pause()
     stream.reset()
+    frontend.streamBuffers.reclaim(&stream.output)
     holding.set(0, in: frontend.loop.memory)
     frontend.putBack(self)
   }
@@ -192,6 +193,12 @@ final class HTTP2Downstream: Downstream, HTTP2StreamObserver, TimerTarget {
 
   func pauseBody() { state.isBodyPaused = true }
 
+  func willSend() {
+    Prefetch.object(self, lines: 3)
+    Prefetch.object(stream, lines: 11)
+    Prefetch.object(timer, lines: 1)
+  }
+
   func send(_ head: borrowing ResponseHead) {
     guard stream.state.closure == nil else { return }
     server?.session.send(head, on: stream)
@@ -202,6 +209,7 @@ final class HTTP2Downstream: Downstream, HTTP2StreamObserver, TimerTarget {
 
   func send(content: Bytes) {
     guard !content.isEmpty, stream.state.closure == nil else { return }
+    if !frontend.loop.memory.isTight { frontend.streamBuffers.lend(to: &stream.output) }
     server?.session.send(content: content, on: stream)
     account()
     outputAdded()

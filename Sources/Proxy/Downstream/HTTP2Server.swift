@@ -45,6 +45,7 @@ final class HTTP2Server: ConnectionDelegate, HTTP2StreamSource, TimerTarget, Cli
     self.frontend = frontend
     timer = Timer(on: frontend.loop)
     session.source = self
+    connection.batchesInput = true
     timer.start(milliseconds: limits.headTimeout.milliseconds, for: self)
     connection.requestFlush()
   }

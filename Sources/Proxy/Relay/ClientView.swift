@@ -12,7 +12,7 @@ struct ClientView: ~Copyable {
     let status = head.status
     head.fields.keep { field in
       switch field.known {
-      case .other: FieldKind(field.name) != .ours && !hopByHop.lists(field.name)
+      case .other: !FieldKind.isOurs(field.name) && !hopByHop.lists(field.name)
       case .sealwickAssertion, .sealwickSealed: false
       case .upgrade: status == 101
       case .contentLength: status >= 200 && status != 204
@@ -25,7 +25,7 @@ struct ClientView: ~Copyable {
 
   static func rewrite(trailers: inout Fields, rules: ResponseRules?) {
     trailers.keep { field in
-      FieldKind(field.name) != .ours && !FieldSet.hopByHop.contains(field.known) && field.known != .contentLength
+      !FieldKind.isOurs(field.name) && !FieldSet.hopByHop.contains(field.known) && field.known != .contentLength
         && rules?.drops(field.name) != true
     }
   }

@@ -206,6 +206,15 @@ package final class Relay: UpstreamClient, TimerTarget {
 
   func upstreamDrained() { sendBody() }
 
+  func upstreamWillSend() {
+    Prefetch.object(self, lines: 7)
+    Prefetch.object(timer, lines: 1)
+    Prefetch.object(reply, lines: 5)
+    Prefetch.object(request, lines: 7)
+    if let owner { Prefetch.object(owner, lines: 12) }
+    request.downstream?.willSend()
+  }
+
   func upstreamSent(head: inout ResponseHead) {
     // The gateway has answered Expect itself.
     guard head.status != 100, let destination else { return }

@@ -56,6 +56,7 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
     parsed = pool?.parsed ?? ParsedResponse()
     state.idleMilliseconds = dial.idleMilliseconds
     connection.delegate = self
+    connection.batchesInput = true
     // While there is a request, its client times the wait, by its route's limit.
     writeMilliseconds = exchange(&connection.writeTimeoutMilliseconds, with: .max / 2)
   }
@@ -118,6 +119,12 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
   }
 
   func outputDrained() { client?.upstreamDrained() }
+
+  func willRead() {
+    Prefetch.object(self, lines: 4)
+    Prefetch.object(timer, lines: 1)
+    client?.upstreamWillSend()
+  }
 
   func received(_ bytes: Bytes) -> Int {
     var rest = bytes

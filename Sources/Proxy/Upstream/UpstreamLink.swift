@@ -27,11 +27,17 @@ protocol UpstreamLink: AnyObject {
 protocol UpstreamClient: AnyObject {
   func upstreamReady()
   func upstreamDrained()
+  /// A hint, before its answer is read.
+  func upstreamWillSend()
   /// An interim or the final head, which the client may edit. After a 101, content is the tunnel's bytes.
   func upstreamSent(head: inout ResponseHead)
   func upstreamSent(content: Bytes)
   func upstreamFinished(trailers: inout Fields)
   func upstreamFailed(_ failure: UpstreamFailure)
+}
+
+extension UpstreamClient {
+  func upstreamWillSend() {}
 }
 
 struct UpstreamFailure: Error {

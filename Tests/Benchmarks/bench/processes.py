@@ -72,6 +72,15 @@ class Server:
             raise Failure(f"{self.command[0]} has ended:\n{self.last_words()}")
         return cpu_seconds(self.process)
 
+    def wait_until_idle(self):
+        """Until it has used less than a fiftieth of a core for half a second."""
+        for _ in range(240):
+            before = self.cpu_seconds()
+            time.sleep(0.5)
+            if self.cpu_seconds() - before < 0.01:
+                return
+        raise Failure(f"{self.command[0]} stays busy without any load")
+
     def memory(self, kind="Anonymous"):
         """Resident bytes. `Anonymous` leaves out mapped files, which the kernel can drop; `Rss` has them too."""
         summary = Path(f"/proc/{self.process.pid}/smaps_rollup").read_text()

@@ -77,6 +77,10 @@ def bank_route(lab):
     tokens, section = lab.devices().issue_tokens(lab.folder())
     route = {"path": "/accounts/{id}", "attestation": {"level": "device"}, "token": "enforce"}
     bank = lab.gateway(tokens=section, route=route, users="on", log={"access": "access.log", "audit": "audit.log"})
+    # A device's first request writes its link, and its first in each hour its activity. Each write reloads its keys.
+    for _ in range(2):
+        lab.warmed(bank, tokens=tokens, path=ACCOUNT).close()
+        bank.wait_until_idle()
     rounds = lab.race(
         {"bank": lab.target(bank, tokens=tokens, path=ACCOUNT), "HMAC alone": lab.target(lab.gateway(), path=ACCOUNT)}
     )
