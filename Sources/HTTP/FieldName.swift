@@ -10,7 +10,7 @@ import SealwickWire
     xForwardedProto, xForwardedHost, xRequestID
 
   /// In lower case; empty for `other`.
-  @inline(__always) package var text: Bytes {
+  package var text: Bytes {
     switch self {
     case .other: ""
     case .host: "host"
@@ -54,34 +54,31 @@ import SealwickWire
     }
   }
 
-  /// Each comparison is with a constant, so it compiles to a few instructions.
   @usableFromInline package init(_ name: Bytes) {
-    @inline(__always) func named(_ candidate: FieldName) -> FieldName? {
-      candidate.text.equalsIgnoringCase(name) ? candidate : nil
-    }
-    let found: FieldName? =
-      switch name.count {
-      case 2: named(.te)
-      case 4: named(.host) ?? named(.date) ?? named(.etag)
-      case 6: named(.expect) ?? named(.cookie) ?? named(.origin)
-      case 7: named(.trailer) ?? named(.upgrade) ?? named(.xNonce)
-      case 8: named(.xKeyID)
-      case 9: named(.signature)
-      case 10: named(.connection) ?? named(.keepAlive) ?? named(.userAgent)
-      case 11: named(.xTimestamp) ?? named(.xSignature)
-      case 12: named(.contentType) ?? named(.xRequestID)
-      case 13: named(.authorization) ?? named(.ifNoneMatch) ?? named(.cacheControl)
-      case 14: named(.http2Settings) ?? named(.contentLength) ?? named(.contentDigest)
-      case 15:
-        named(.acceptEncoding) ?? named(.idempotencyKey) ?? named(.signatureInput) ?? named(.sealwickSealed)
-          ?? named(.xForwardedFor)
-      case 16: named(.proxyConnection) ?? named(.contentEncoding) ?? named(.xForwardedHost)
-      case 17: named(.transferEncoding) ?? named(.xForwardedProto)
-      case 18: named(.sealwickAssertion)
-      case 19: named(.proxyAuthorization)
-      case 29: named(.accessControlRequestMethod)
-      default: nil
+    self = .other
+    guard name.count >= 2 else { return }
+    var slot = Self.slot(for: name)
+    let table = Self.table
+    while case let candidate = table[slot], candidate != .other {
+      if candidate.text.equalsIgnoringCase(name) {
+        self = candidate
+        return
       }
-    self = found ?? .other
+      slot = (slot + 1) & 255
+    }
   }
+
+  private static func slot(for name: Bytes) -> Int {
+    (name.count &* 29 &+ Int(name[0] | 0x20) &* 7 &+ Int(name[name.count - 1] | 0x20)) & 255
+  }
+
+  private static let table: [FieldName] = {
+    var table = [FieldName](repeating: .other, count: 256)
+    for name in allCases where name != .other {
+      var slot = slot(for: name.text)
+      while table[slot] != .other { slot = (slot + 1) & 255 }
+      table[slot] = name
+    }
+    return table
+  }()
 }

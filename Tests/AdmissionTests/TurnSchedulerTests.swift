@@ -144,6 +144,24 @@ struct TurnSchedulerTests {
     #expect(desk.add("trusted", 1000, for: desk.requester("192.0.2.1", passes: 1)).count == 100)
   }
 
+  @Test func oneFailureCostsNobodyTheirRoomWhileAForgersNewConnectionsFillIt() {
+    let desk = Desk(room: 100)
+    _ = desk.requester("192.0.2.1", failures: 100)
+    #expect((0..<4).flatMap { _ in desk.add("forged", 100, for: desk.requester("192.0.2.1")) }.count == 301)
+    #expect(desk.add("neighbour", 10, for: desk.requester("192.0.2.1", failures: 1)).count == 1)
+    #expect(desk.add("elsewhere", 10, for: desk.requester("192.0.2.2", failures: 1)).count == 10)
+  }
+
+  @Test func aProxysNewConnectionInheritsNoCredit() {
+    let desk = Desk()
+    let client = IPAddress("192.0.2.9")!
+    for _ in 0..<3 {
+      let requester = desk.scheduler.requester(at: client, through: desk.requester())
+      #expect(desk.rank(requester) == .trusted)
+      desk.scheduler.note(hasPassed: false, by: requester, now: desk.now)
+    }
+  }
+
   @Test(arguments: 1...20 as ClosedRange<UInt64>)
   func eachTurnStartsOnceAndInItsRequestersOrderUnlessWithdrawn(seed: UInt64) {
     var random = Seeded(state: seed)

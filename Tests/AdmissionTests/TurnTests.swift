@@ -85,6 +85,7 @@ struct TurnTests {
       { ($0.usesPublicKey, $0.answers["claim"]) = (true, .claim(.replayed)) },
       { ($0.modes.attestation, $0.isAssertionForged) = (.monitor, true) },
       { $0.tokenClaims = #""nbf":"soon""# },
+      { ($0.usesPublicKey, $0.isForged, $0.created) = (true, true, $0.created + 3600) },
     ]
     for fault in faults {
       var monitored = scenario { $0.modes = Modes(signature: .monitor, attestation: .off, token: .monitor) }

@@ -6,8 +6,18 @@ import Addresses
 /// It does no I/O. Times are microseconds on the monotonic clock, and stand still during a round.
 package final class TurnScheduler {
   private struct ProxiedClient: Hashable {
-    let connection: ObjectIdentifier?
+    /// Kept alive here, or a later connection could have its identity and inherit its clients' credit.
+    let connection: Requester?
     let subscriber: IPAddress
+
+    static func == (left: Self, right: Self) -> Bool {
+      left.connection === right.connection && left.subscriber == right.subscriber
+    }
+
+    func hash(into hasher: inout Hasher) {
+      hasher.combine(connection.map(ObjectIdentifier.init))
+      hasher.combine(subscriber)
+    }
   }
 
   /// The cost of the trusted work in one round. It and the quantum are large enough to keep writes batched.
@@ -44,7 +54,7 @@ package final class TurnScheduler {
 
   /// For a client that has no connection of its own here.
   package func requester(at address: IPAddress, through connection: Requester? = nil) -> Requester {
-    let key = ProxiedClient(connection: connection.map(ObjectIdentifier.init), subscriber: address.subscriber)
+    let key = ProxiedClient(connection: connection, subscriber: address.subscriber)
     let requester: Requester = proxied[key] ?? Requester(at: address)
     proxied.keep(requester, for: key)
     return requester
@@ -63,11 +73,7 @@ package final class TurnScheduler {
   /// Returns the rank in which the turn waits, or nil if there is no room.
   package func add(_ turn: Turn, for requester: Requester, now: Int) -> Rank? {
     let rank: Rank = reseat(requester, now: now)
-    let limit: Int = room * (2 + Rank.failing.rawValue - rank.rawValue)
-    if waitingCount >= limit {
-      let isModest: Bool = queue(of: rank).waitingCount(at: requester.subscriber) < Self.fewTurns
-      guard isModest, waitingCount < limit + room / 2 else { return nil }
-    }
+    guard hasRoom(for: requester, in: rank) else { return nil }
     queue(of: rank).add(turn, for: requester)
     waitingCount += 1
     return rank
@@ -105,6 +111,16 @@ package final class TurnScheduler {
     else { return nil }
     lowerCost += turn.cost
     return turn
+  }
+
+  /// A forger's turns stay in the queue as it sinks, and can fill the room of `suspect`. So one who asks for little
+  /// finds room beyond that, also after a failure.
+  private func hasRoom(for requester: Requester, in rank: Rank) -> Bool {
+    func limit(of rank: Rank) -> Int { room * (2 + Rank.failing.rawValue - rank.rawValue) }
+    if waitingCount < limit(of: rank) { return true }
+    let isModest: Bool = queues.reduce(0) { $0 + $1.waitingCount(at: requester.subscriber) } < Self.fewTurns
+    guard isModest || requester.waitingCount == 0 else { return false }
+    return waitingCount < max(limit(of: rank), limit(of: isModest ? .unknown : .suspect)) + room / 2
   }
 
   private func takeLower(from rank: Rank, now: Int) -> Turn? {

@@ -70,7 +70,7 @@ struct SignatureStep: ~Copyable {
         if case .publicKey = record.key, facts.arrival.turnTaking != .never {
           guard hasTurn else {
             keyAwaitingTurn = record
-            return .turn(cost: 1)
+            return .turn(cost: usesXSignature ? xSignature.readingCount : 1)
           }
           facts.hasTakenTurn = true
         }

@@ -58,14 +58,21 @@ enum TurnStep {
 extension Facts {
   /// Whether a decided request's costly work was of use. Nil if there was none, or it shows nothing about the sender.
   @inline(__always) package func wasWorthItsCost(refusal: RefusalCode?) -> Bool? {
-    hasTakenTurn || verdict[.token].isFailure ? judgeCost(refusal: refusal) : nil
+    hasTakenTurn || verdict[.token].isFailure || verdict[.signature].isFailure ? judgeCost(refusal: refusal) : nil
   }
 
   private func judgeCost(refusal: RefusalCode?) -> Bool? {
     // `monitor` lets these pass. An expired token is verified each time, since it never enters the cache.
-    if verdict[.token] == .failed(.tokenInvalid) || verdict[.token] == .failed(.tokenExpired) { return false }
+    func blamesToken(_ check: Check) -> Bool {
+      verdict[check] == .failed(.tokenInvalid) || verdict[check] == .failed(.tokenExpired)
+    }
+    // X-Signature verifies a token to find its key.
+    if blamesToken(.token) || blamesToken(.signature) { return false }
     guard hasTakenTurn, refusal != .overloaded, refusal != .storeUnavailable else { return nil }
-    if refusal != nil || verdict[.nonce] == .failed(.replayed) || verdict[.signature] == .failed(.signatureInvalid)
+    // A forgery that is dated ahead is verified, and then called stale.
+    let isForged: Bool =
+      verdict[.signature] == .failed(.signatureInvalid) || verdict[.signature] == .failed(.signatureStale)
+    if refusal != nil || isForged || verdict[.nonce] == .failed(.replayed)
       || verdict[.appAttest] == .failed(.assertionInvalid) || verdict[.stepUp] == .failed(.stepUpInvalid)
     {
       return false

@@ -133,6 +133,9 @@ package struct XSignatureCheck: ~Copyable {
     }
   }
 
+  /// How many texts `verify` may try.
+  package var readingCount: Int { bodyHashes.count * targets.queries.count * targets.paths.count }
+
   /// Never passes unless `read` and `bodyArrived` did.
   package mutating func verify(with key: VerifyingKey) throws(Refusal) {
     guard !bodyHashes.isEmpty else { throw SignatureCheck.missing }

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import HOST, HTTP1, HTTP2, App, AppleDevice, Key, Request, bearer, eventually, sign
+from harness import HOST, HTTP1, HTTP2, App, AppleDevice, Key, Request, bearer, eventually, sign, x_sign
 
 # The count of bytes that a socket has yet to send.
 SIOCOUTQNSD = 0x894B
@@ -165,6 +165,15 @@ def test_a_request_that_has_waited_is_forwarded_with_its_body(launch, version, c
     gateway.forwards(sign(Request("POST", body=bytes(range(256)) * 1000), OWNER), client)
     gateway.refuses(sign(Request("POST", body=b"5"), OWNER).changed(body=b"6"), "digest_mismatch", client)
     assert gateway.metric(DEFERRED, rank="failing") == 2
+
+
+def test_a_forged_token_counts_also_where_it_only_names_the_key(serve, cleanup, provider):
+    gateway = serve(ANSWERED | {"signature": {"schemes": ["x-signature"]}}, tokens=provider.setting())
+    client = cleanup(gateway.connect())
+    token = provider.token().rpartition(".")[0] + "." + provider.token(sub="other").rpartition(".")[2]
+    assert client.send(x_sign(bearer(token), OWNER, key_id=None)).outcome == "token_invalid"
+    assert client.send(x_sign(Request(), OWNER)).outcome == 200
+    assert gateway.metric(DEFERRED, rank="failing") == 1
 
 
 def test_the_turns_of_a_client_that_has_left_are_not_taken(serve):
