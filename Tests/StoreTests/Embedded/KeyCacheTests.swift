@@ -50,6 +50,18 @@ import Testing
     #expect(wrong == 0 && (forgotten > 0) == evicts && (3000...capacity).contains(model.count))
   }
 
+  @Test func aLargeKeyTakesSeveralPlacesAndGivesThemBack() throws {
+    let cache = KeyCache<Void>(capacity: 4096)
+    func fill(with key: VerifyingKey) -> Int {
+      for index in 0..<20000 {
+        "key \(index)".withBytes { cache.insert(KeyRecord(fixedID: $0.string, key: key), origin: (), as: .id, $0) }
+      }
+      return (0..<20000).count { "key \($0)".withBytes { cache.find(.id, $0) != nil } }
+    }
+    #expect(fill(with: .publicKey(try PrivateKey.generate(.mlDSA44).publicKey)) == 4096 / 4)
+    #expect(fill(with: .hmac(HMACKey(secret: [1]))) == 4096)
+  }
+
   @Test func itIsBoundedAndKeepsWhatIsUsed() {
     let cache = KeyCache<Void>(capacity: 4096)
     for index in 0..<20000 {

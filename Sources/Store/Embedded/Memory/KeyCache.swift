@@ -34,6 +34,12 @@ final class KeyCache<Origin: Sendable>: Sendable {
       }
     }
 
+    /// In places of 2 KiB. With OpenSSL's expanded form, an ML-DSA key takes up to six times its own size.
+    var weight: Int {
+      guard case .publicKey(let key)? = record?.key else { return 1 }
+      return 1 + key.raw.count * 6 / 2048
+    }
+
     func isNamed(_ namespace: KeyNamespace, _ name: Bytes) -> Bool {
       switch self {
       case .key(let record):
@@ -59,6 +65,7 @@ final class KeyCache<Origin: Sendable>: Sendable {
     /// A copy of the array's count, so that a slot and the array's header are fetched from memory side by side.
     var size: Int = 0
     var count: Int = 0
+    var weight: Int = 0
     /// Counts insertions, so that hits alone never bring it round.
     var clock: UInt32 = 0
 
@@ -107,6 +114,7 @@ final class KeyCache<Origin: Sendable>: Sendable {
         index = next(after: index)
       }
       count -= 1
+      weight -= slots[gap].held?.content.weight ?? 0
       return exchange(&slots[gap], with: Slot())
     }
 
@@ -146,11 +154,14 @@ final class KeyCache<Origin: Sendable>: Sendable {
       }
     let hash: UInt64 = hash(namespace, name)
     let tag: UInt32 = Self.tag(hash)
-    // The displaced slot is returned so that it is freed outside the lock.
+    let weight: Int = content.weight
+    // The slot displaced last is returned so that it is freed outside the lock.
     _ = shards.with(hash) { shard -> Slot? in
-      let place: Int? =
-        shard.index(of: tag, namespace, name) ?? (shard.count < mostInShard ? nil : shard.leastRecentlyUsed(near: tag))
-      let displaced: Slot? = place.map { shard.remove(at: $0) }
+      var displaced: Slot? = shard.index(of: tag, namespace, name).map { shard.remove(at: $0) }
+      while shard.count > 0, shard.weight + weight > mostInShard {
+        displaced = shard.remove(at: shard.leastRecentlyUsed(near: tag))
+      }
+      shard.weight += weight
       if (shard.count + 1) * 4 > shard.size * 3 {
         shard.resize(to: min(max(shard.size * 3 / 2, Self.neighbours), mostInShard * 4 / 3 + 1))
       }
