@@ -63,7 +63,7 @@ def test_a_gateway_whose_clock_comes_back_after_that_of_redis_serves_at_once(joi
     assert gateway.send(before).outcome in ("replayed", "replay_unknown")
 
 
-@pytest.mark.parametrize(("jump", "fails_over"), [(3 * 3600, False), (3 * 3600, True), (2 * 86400, True)])
+@pytest.mark.parametrize(("jump", "fails_over"), [(3 * 3600, False), (600, True), (3 * 3600, True), (2 * 86400, True)])
 def test_a_gateway_that_is_always_ahead_takes_no_replay_after_a_jump_of_redis(
     join, start_server, clock, key, tmp_path, jump, fails_over
 ):

@@ -95,9 +95,11 @@ end
 latestSent = math.max(latestSent, gatewayNow)
 -- A gateway that is far ahead when Redis's clock returns may be in the same jump, and then says nothing about the
 -- present. The floor can ignore it, since a jump expires no nonce that is dated ahead. But a loss during the jump takes
--- those too, and its floor is about to be withdrawn. Then only a gateway that is where Redis was is ignored.
+-- those too, and its floor is about to be withdrawn. Then only a gateway that is where Redis was is ignored, and
+-- only after a jump too long to be mistaken for a clock that is always fast.
 local lead = gatewayNow - now
-local isInJump = lead > 300 and (floor <= now + fence or math.abs(gatewayNow - latest) <= 300)
+local isWhereRedisWas = lead > 600 + keptWindow and math.abs(gatewayNow - latest) <= 300
+local isInJump = lead > 300 and (floor <= now + fence or isWhereRedisWas)
 -- A clock that was ahead would refuse everything until that date. If no gateway's was, they accepted nothing from that
 -- future, so a floor at the present is enough. Where no jump was seen, the wait is limited to a day.
 local wasAheadAlone = latest > now and math.max(latest - keptWindow, floor - fence) > now
