@@ -72,9 +72,9 @@ package struct Admitted: ~Copyable {
   package func addVerdict(to fields: inout Fields) {
     fields.append(name: "Sealwick-Verdict", value: route.verdictText.of(verdict), known: .other)
     if let signer, verdict[.digest] == .pass, !hasPassedWithoutStore {
-      fields.append(name: "Sealwick-Key") { value in signer.idBytes.withBytes { value.append($0) } }
-      if !signer.deviceIDBytes.isEmpty {
-        fields.append(name: "Sealwick-Device") { value in signer.deviceIDBytes.withBytes { value.append($0) } }
+      signer.withIDs { key, device in
+        fields.append(name: "Sealwick-Key", value: key, known: .other)
+        if !device.isEmpty { fields.append(name: "Sealwick-Device", value: device, known: .other) }
       }
     }
     if let platform { fields.append(name: "Sealwick-Platform", value: platform.name, known: .other) }

@@ -43,12 +43,12 @@ package final class EventLoop {
   private var clock: Instant = .now()
   private var slots: [Slot] = []
   private var isStopped: Bool = false
-  private var due: [Connection] = []
-  private var sending: [Connection] = []
+  private var due = ConnectionQueue()
+  private var sending = ConnectionQueue()
   /// The list that is being worked through.
-  private var batch: [Connection] = []
-  private var readingAgain: [Connection] = []
-  private var nextTurn: [Connection] = []
+  private var batch = ConnectionQueue()
+  private var readingAgain = ConnectionQueue()
+  private var nextTurn = ConnectionQueue()
   private var deferred: (any DeferredWork)?
 
   package init() throws(SystemError) {
@@ -85,11 +85,11 @@ package final class EventLoop {
         if slot.generation == UInt32(key >> 32) { slot.source?.handle(events: flags) }
         memory.keepToLimit()
       }
-      for connection in readingAgain {
+      readingAgain.visit { connection in
         connection.readAgain()
         memory.keepToLimit()
       }
-      readingAgain.removeAll(keepingCapacity: true)
+      readingAgain.removeAll()
       serviceDue()
       while let timer = timers.takeDue(at: now.uptimeMilliseconds) { timer.fire() }
     }
@@ -105,9 +105,9 @@ package final class EventLoop {
   package func dismantle() {
     for slot in slots { slot.source?.abandon() }
     while let timer = timers.first { timer.cancel() }
-    due = []
-    sending = []
-    nextTurn = []
+    due.removeAll()
+    sending.removeAll()
+    nextTurn.removeAll()
     deferred = nil
   }
 
@@ -120,11 +120,11 @@ package final class EventLoop {
   private func serviceDue() {
     while !due.isEmpty {
       swap(&batch, &due)
-      for connection in batch {
+      batch.visit { connection in
         connection.service()
         memory.keepToLimit()
       }
-      batch.removeAll(keepingCapacity: true)
+      batch.removeAll()
     }
   }
 
@@ -132,12 +132,12 @@ package final class EventLoop {
     serviceDue()
     while !sending.isEmpty {
       swap(&batch, &sending)
-      for connection in batch { connection.encryptIfSmall() }
-      for connection in batch {
+      batch.visit { $0.encryptIfSmall() }
+      batch.visit { connection in
         connection.sendGathered()
         memory.keepToLimit()
       }
-      batch.removeAll(keepingCapacity: true)
+      batch.removeAll()
       // Sending makes room for more output.
       serviceDue()
     }

@@ -210,6 +210,14 @@ package struct KeyRecord: @unchecked Sendable {
     return KeyRecord(copying: self, as: .whole, extras: extras)
   }
 
+  /// `idBytes` and `deviceIDBytes`, without counting references.
+  package func withIDs(_ body: (_ key: Bytes, _ device: Bytes) -> Void) {
+    storage.withUnsafeMutablePointers { fields, start in
+      let both = Bytes(start: start, count: Int(fields.pointee.deviceIDEnd))
+      body(both.slice(upTo: Int(fields.pointee.idEnd)), both.slice(from: Int(fields.pointee.idEnd)))
+    }
+  }
+
   package func hasID(_ id: Bytes) -> Bool {
     storage.withUnsafeMutablePointers { Bytes(start: $1, count: Int($0.pointee.idEnd)) == id }
   }

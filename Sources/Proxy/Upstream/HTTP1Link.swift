@@ -56,7 +56,6 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
     parsed = pool?.parsed ?? ParsedResponse()
     state.idleMilliseconds = dial.idleMilliseconds
     connection.delegate = self
-    connection.batchesInput = true
     // While there is a request, its client times the wait, by its route's limit.
     writeMilliseconds = exchange(&connection.writeTimeoutMilliseconds, with: .max / 2)
   }
@@ -76,6 +75,7 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
 
   func send(_ request: borrowing RequestHead, target: Bytes, authority: Bytes) {
     state.phase = .awaitingHead
+    connection.batchesInput = true
     state.hasAnswerBegun = false
     state.interimCount = 0
     state.sentMark = connection.sentMark
@@ -194,6 +194,8 @@ final class HTTP1Link: UpstreamLink, ConnectionDelegate, TimerTarget {
     let finished = client.take()
     if isClean, state.allowsReuse, state.isRequestComplete, !connection.hasUnsentOutput, pool?.keep(self) == true {
       state.phase = .idle
+      // Bytes that nobody asked for must close it before another request can take it, and them for its answer.
+      connection.batchesInput = false
       connection.resumeReading()
       timer.start(milliseconds: state.idleMilliseconds, for: self)
     } else {

@@ -205,6 +205,17 @@ def test_a_body_that_is_cut_short_never_looks_whole(scripted, answer, version):
         gateway.send(Request())
 
 
+def test_an_idle_connections_stray_bytes_never_answer_a_request_of_the_same_turn(launch, upstream):
+    gateway = launch(OPEN, workers=1)
+    with gateway.connect() as client:
+        assert client.send(Request()).body == b"ok"
+        with frozen(gateway):
+            upstream.last.socket.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nevil")
+            # So large that it is handed over as soon as it is read.
+            client.write(bytes(Request(headers=[("Padding", "p" * 5000)])))
+        assert client.read().body == b"ok"
+
+
 def test_surplus_bytes_never_answer_the_next_request(launch, upstream):
     answer = b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n"
     upstream.respond = lambda request: answer + b"mine" + answer + b"evil"
