@@ -1,4 +1,5 @@
 import HTTP
+import SealwickWire
 import Testing
 
 /// Knuth's linear congruential generator, so that a failing case repeats.
