@@ -91,7 +91,9 @@ def test_a_gateway_that_is_always_ahead_takes_no_replay_after_a_jump_of_redis(
     clock.shift(305)
     gateway.reload()
 
-    eventually(lambda: gateway.send(sign(Request(), key, created=fast.now())).outcome == 200, "service")
+    # After the short jump, the fast gateway's present is among the dates that are in doubt.
+    fresh = "replay_unknown" if jump == 600 else 200
+    eventually(lambda: gateway.send(sign(Request(), key, created=fast.now())).outcome == fresh, "the store")
     assert {gateway.send(request).outcome for request in used} <= {"replayed", "replay_unknown"}
 
 

@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from harness import HOST, HTTP1, HTTP2, App, AppleDevice, Key, Request, bearer, eventually, sign, x_sign
 
+from .support import frozen
+
 # The count of bytes that a socket has yet to send.
 SIOCOUTQNSD = 0x894B
 DEFERRED = "sealwick_deferred_work_total"
@@ -35,16 +37,13 @@ def serve(launch, key):
 
 @contextlib.contextmanager
 def stopped(gateway):
-    def is_stopped():
-        threads = Path(f"/proc/{gateway.process.pid}/task").glob("*/stat")
-        return all(thread.read_text().rpartition(")")[2].split()[0] == "T" for thread in threads)
-
-    gateway.process.send_signal(signal.SIGSTOP)
-    try:
-        eventually(is_stopped, "the gateway to stop")
+    """A worker that was stopped in the middle of a turn would go on with only the sockets that it knew of."""
+    (worker,) = [
+        name for name in Path(f"/proc/{gateway.process.pid}/task").glob("*/comm") if "worker" in name.read_text()
+    ]
+    eventually(lambda: worker.with_name("stat").read_text().rpartition(")")[2].split()[0] == "S", "the worker to rest")
+    with frozen(gateway):
         yield
-    finally:
-        gateway.process.send_signal(signal.SIGCONT)
 
 
 def begin(client, *requests):
