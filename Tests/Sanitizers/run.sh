@@ -14,7 +14,7 @@ swift_with_sanitizer() {
 }
 
 interop() {
-  SEALWICK_BIN=$scratch/debug/sealwick .deps/python/bin/python -m pytest -q "$@"
+  SEALWICK_BIN=$scratch/debug/sealwick .deps/python/bin/python -m pytest -q -n 3 --dist loadfile "$@"
 }
 
 [ $# -gt 0 ] || set -- address thread

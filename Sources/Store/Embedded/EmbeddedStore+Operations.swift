@@ -120,7 +120,10 @@ extension EmbeddedStore {
   private func merge(_ key: StoredKey, in database: Database) throws -> Bool {
     let old = try database.key(key.id)
     let merged = try old.map { try ImportRules.merge(key, into: $0, secret: secret) } ?? key
-    if merged != old { try database.put(merged) }
+    guard merged != old else { return false }
+    try database.put(merged)
+    // Now, or the gateway would spend its first minutes on it.
+    try database.compactKeys.put([merged])
     return old == nil
   }
 

@@ -1,9 +1,7 @@
 """Simulated attested devices: a backup for `sealwick store import`, and their private keys for the load generator."""
 
-import contextlib
 import json
 import os
-import sqlite3
 import time
 
 import cbor2
@@ -51,10 +49,6 @@ class Devices:
                 print(hmac_key.id, *secrets, file=issued)
                 print(key.id, private_hex(key), private_hex(attest_key), file=own)
             print(json.dumps({"end": {"records": (4 if self.step_up else 3) * self.count}}), file=backup)
-
-    def is_compact(self):
-        with contextlib.closing(sqlite3.connect(self.state / "store.sqlite")) as database:
-            return not database.execute("SELECT 1 FROM compact_keys WHERE record IS NULL LIMIT 1").fetchall()
 
     def issue_tokens(self, folder):
         """Writes an ES256 token for each device. Returns that file, and the `tokens` section that binds them."""

@@ -81,19 +81,6 @@ class Lab(contextlib.ExitStack):
             draft.folder.rename(kept)
         return Devices(kept, count, alg, step_up)
 
-    def compact(self, devices):
-        """After an import a gateway makes its compact records in the background, which no round should pay for."""
-        if devices.is_compact():
-            return
-        say("  waiting for the compact records")
-        gateway = self.start(Gateway(devices.folder, self.proxy_cores, self.identity, self.upstream.port))
-        while not devices.is_compact():
-            if gateway.process.poll() is not None:
-                raise Failure(f"the gateway has ended:\n{gateway.last_words()}")
-            time.sleep(1)
-        gateway.process.terminate()
-        gateway.process.wait()
-
     def gateway(self, devices=None, cores=None, **settings):
         """Starts Sealwick on its own copy of the store of `devices`, which may also be a gateway that has stopped."""
         gateway = Gateway(self.folder(), cores or self.proxy_cores, self.identity, self.upstream.port, **settings)

@@ -69,6 +69,7 @@ import Testing
   @Test func aDamagedRecordHoldsUpNoOther() throws {
     let rig = try Rig()
     try rig.importKeys(.secret(1, id: "a"), .secret(2, id: "b"))
+    #expect(try rig.emptyRows() == 0)
     try rig.run("UPDATE keys SET record = '{}' WHERE id = 'a'")
     rig.advance(1)
     #expect(try rig.emptyRows() == 0 && ["a", "b"].map(rig.state) == [.storeUnavailable, nil])

@@ -12,6 +12,10 @@ extension Array {
   }
 }
 
+extension UnsafeMutablePointer where Pointee: ~Copyable {
+  @inline(__always) func prefetch() { hint(UInt(bitPattern: UnsafeRawPointer(self)), 1) }
+}
+
 extension KeyRecord {
   /// The fields and both IDs fit into these lines.
   @inline(__always) func prefetch() { hint(address, 5) }

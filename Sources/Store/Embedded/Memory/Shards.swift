@@ -18,6 +18,8 @@ final class Shards<Value: Sendable>: @unchecked Sendable {
     locks[Int(truncatingIfNeeded: hash) & (count - 1)].withLock { body(&$0) }
   }
 
+  @inline(__always) func prefetch(_ hash: UInt64) { (locks + (Int(truncatingIfNeeded: hash) & (count - 1))).prefetch() }
+
   func withEach(_ body: (inout Value) -> Void) {
     for index in 0..<count { with(UInt64(index), body) }
   }

@@ -34,10 +34,14 @@ final class TokenTable: Sendable {
   var hasRoomForRevocation: Bool { revoked.load(ordering: .relaxed) < capacity }
 
   func standing(_ token: TokenIdentity, presenter: Fingerprint?, bind: Bool, journal: Journal) -> TokenAnswer {
+    revocations.prefetch(token.id.high)
+    if let session = token.session { revocations.prefetch(session.high) }
+    if let user = token.user { revocations.prefetch(user.high) }
+    let binding = TokenBinding(token: token.id, owner: presenter ?? .zero, keepUntil: token.keepUntil)
+    bindings.with(binding.hash) { $0.prefetch(binding) }
     if isRevoked(token, by: token.id) || isRevoked(token, by: token.session) || isRevoked(token, by: token.user) {
       return .revoked
     }
-    let binding = TokenBinding(token: token.id, owner: presenter ?? .zero, keepUntil: token.keepUntil)
     return bindings.with(binding.hash) { table in
       if let found = table.find(binding) { return found.owner == presenter ? .boundToPresenter : .boundElsewhere }
       guard bind, let presenter else { return .unbound }

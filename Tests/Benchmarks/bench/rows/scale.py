@@ -111,7 +111,6 @@ def workers(lab):
 def many_devices(lab):
     """One gateway does it all in turn, since each copy of the large store takes gigabytes."""
     few, many = lab.devices(), lab.devices(lab.options.many_devices)
-    lab.compact(many)
     active = lab.folder() / "active.keys"
     with many.hmac_keys.open() as keys:
         active.write_text("".join(itertools.islice(keys, few.count)))
