@@ -35,6 +35,7 @@ private let mistakes: [(String, String)] = [
   ("tokens: [\(issuer), {name: b, issuer: a, audience: c, jwks: k}]", "same `issuer`"),
   ("tokens: [\(issuer), {issuer: b, audience: c, jwks: k}]", "also called `default`"),
   ("tokens: {issuer: me, audience: b}", "has no `jwks`"), ("enrolment: {from: [staff]}\ntokens: \(staff)", "no effect"),
+  ("tokens: {issuer: 'http://login.example.com', audience: b}", "only an https:// issuer"),
   ("routes: [{path: /admin, upstream: api}, {path: '/{t}/public', upstream: api}]", "/admin and /{t}/public"),
 ]
 

@@ -61,12 +61,16 @@ extension Tokens {
 
 extension Tokens.KeySource {
   fileprivate init(_ section: Section, issuer: Setting) throws {
-    if section["jwks"] == nil, !section.isMisspelt("jwks"), let url = WebAddress(try issuer.text()), url.usesTLS {
+    if section["jwks"] == nil, !section.isMisspelt("jwks"), let url = WebAddress(try issuer.text()) {
+      guard url.usesTLS else {
+        throw section.setting.error(
+          "\(section.setting.label) has no `jwks`, and only an https:// issuer is asked for its keys; "
+            + "add it, as in `jwks: jwks.json`")
+      }
       let address = DiscoveryDocument.address(for: try issuer.text())
       self = .discovery(Located(address, at: issuer.location), ca: try section["ca"]?.path())
       return
     }
-    // Only an https issuer can be asked for its keys.
     let setting = try section.require("jwks", example: "https://login.example.com/jwks.json")
     let text = try setting.text()
     guard !text.hasPrefix("{") else {
