@@ -28,9 +28,9 @@ for sanitizer; do
   wraps=$(nm "$scratch/support.o" | sed -n 's/.* __wrap_/-Xlinker --wrap=/p')
   swift_with_sanitizer build --build-tests
   if [ "$sanitizer" = address ]; then
-    # test_costs.py replaces malloc, as the sanitizer does, and the sanitizer's own memory exceeds one test's bound.
+    # test_costs.py replaces malloc, as the sanitizer does.
     # Packages and the guide's examples are made from the ordinary builds.
-    interop Tests/Interop --ignore Tests/Interop/costs/test_costs.py -k 'not slow_upstream_holds_back' \
+    interop Tests/Interop --ignore Tests/Interop/costs/test_costs.py \
       --ignore Tests/Interop/shipping/test_packages.py --ignore Tests/Interop/clients/test_ios_guide.py || failed=1
     swift_with_sanitizer test || failed=1
   else

@@ -55,6 +55,10 @@ class Server:
         assert not check or result.returncode == 0, result.stdout + result.stderr
         return result.stdout.strip()
 
+    def drop_expired_keys(self):
+        """SCAN deletes the expired keys that it meets. KEYS only leaves them out."""
+        self.call("--scan")
+
     def leads(self):
         """Sentinel cuts every connection to a server that it promotes, so the question itself may fail."""
         return "role:master" in self.call("INFO", "replication", check=False)

@@ -34,8 +34,8 @@ def test_a_clock_that_is_ahead_for_seconds_loses_nothing(join, store, redis, clo
     clock.shift(3 * 3600)
     gateway.forwards(ahead := sign(Request(), key, created=clock.now()))
     if redis:
-        # Reading a key drops it if it has expired, and a reload looks at every guard.
-        redis.call("KEYS", "*")
+        redis.drop_expired_keys()
+        # A reload looks at every guard.
         gateway.reload()
     else:
         gateway.wait_for_event("clock_jumped")
@@ -81,8 +81,7 @@ def test_a_gateway_that_is_always_ahead_takes_no_replay_after_a_jump_of_redis(
 
     clock.shift(305 + jump)
     gateway.reload()
-    # Reading a key drops it if it has expired.
-    redis.call("KEYS", "*")
+    redis.drop_expired_keys()
     if fails_over:
         drop = "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end"
         redis.call("EVAL", drop, 0, "*}n" + "?" * 16)
@@ -108,7 +107,7 @@ def test_a_clock_that_was_long_ahead_is_announced_and_accepted(join, store, redi
             assert [gateway.send(request).outcome for request in used] == [200, 200]
         gateway.reload()
     if redis:
-        redis.call("KEYS", "*")
+        redis.drop_expired_keys()
     else:
         eventually(lambda: gateway.metric("sealwick_nonces") == 0, "the nonces to expire")
     clock.shift(0)

@@ -10,13 +10,12 @@ from pathlib import Path
 import pytest
 from harness import BINARY, Key, b64
 from harness.signing import sha256
+from harness.tools import IS_SANITIZED
 
 DEVICES = int(os.environ.get("BULK_DEVICES", "4000"))
 # The default count is small, so its bound is lower, and its receipts have their real size.
 MOST_MIB = 60 if "BULK_DEVICES" in os.environ else 30
 RECEIPT = b64(bytes(16_000_000 // DEVICES))
-# These are the folders of `make sanitize`, whose binaries keep freed memory.
-IS_SANITIZED = bool({"address", "thread"} & set(Path(BINARY).parts))
 
 
 def write_backup(path):

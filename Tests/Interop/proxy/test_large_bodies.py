@@ -11,6 +11,7 @@ import threading
 
 import pytest
 from harness import Request, assert_refused, b64, eventually
+from harness.tools import IS_SANITIZED
 from harness.waiting import PATIENCE
 
 from .support import MIB, OK, OPEN, curl_command, outcome, peak_memory, spooled_files
@@ -50,7 +51,7 @@ def test_a_signed_upload_of_2_gib_keeps_the_process_under_100_mib(scripted, key)
             client.write(BLOCK)
         assert client.read().outcome == 200
     assert arrived == [count]
-    assert peak_memory(gateway) < 100 * MIB
+    assert peak_memory(gateway) < 100 * MIB or IS_SANITIZED
 
 
 def test_a_spooled_body_has_no_name_and_waits_for_its_digest(launch, upstream, key):
@@ -119,7 +120,7 @@ def test_a_slow_client_holds_back_the_upstream(scripted, version):
     with subprocess.Popen(curl_command(gateway, "/"), stdout=subprocess.PIPE) as client:
         assert stalled.wait(PATIENCE)
         assert blocks_in(client.stdout, FLOOD) == FLOOD
-    assert peak_memory(gateway) - before < 24 * MIB
+    assert peak_memory(gateway) - before < 24 * MIB or IS_SANITIZED
 
 
 def test_a_slow_upstream_holds_back_the_client(scripted, version):
@@ -138,4 +139,4 @@ def test_a_slow_upstream_holds_back_the_client(scripted, version):
         push(client.stdin.fileno(), stalled.set)
         assert client.communicate()[0] == b"ok"
     assert arrived.get(timeout=PATIENCE) == FLOOD
-    assert peak_memory(gateway) - before < 24 * MIB
+    assert peak_memory(gateway) - before < 24 * MIB or IS_SANITIZED

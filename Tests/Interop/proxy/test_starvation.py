@@ -8,7 +8,7 @@ import socket
 import pytest
 import yaml
 from harness import HTTP1, HTTP2, WELL_KNOWN, App, Request, assert_refused, eventually
-from harness.tools import ROOT
+from harness.tools import IS_SANITIZED, ROOT
 from hyperframe import frame
 
 from .frames import Frames
@@ -92,7 +92,7 @@ def test_large_unsigned_heads_stay_under_100_mib(crowded, cleanup, deaf):
         client.write(frame.PingFrame(0, bytes(8)))
         client.receive_next(frame.PingFrame)
     print(peak_memory(gateway) // MIB, "MiB")
-    assert peak_memory(gateway) < 100 * MIB
+    assert peak_memory(gateway) < 100 * MIB or IS_SANITIZED
     assert gateway.metric("sealwick_requests_total", outcome="overloaded") > 2000
     assert outcome(gateway, Request("GET", WELL_KNOWN + "status", headers=request.headers), version=HTTP2) == 200
 
@@ -129,7 +129,7 @@ def test_those_who_hold_most_are_closed_when_the_buffers_are_full(crowded, clean
     assert bystander.send(Request("GET", WELL_KNOWN + "status")).outcome == 200
     assert gateway.metric(DROPPED, reason="buffer_memory") > 0
     print(peak_memory(gateway) // MIB, "MiB")
-    assert peak_memory(gateway) < 200 * MIB
+    assert peak_memory(gateway) < 200 * MIB or IS_SANITIZED
 
 
 def test_ended_requests_give_their_memory_back(scripted):
