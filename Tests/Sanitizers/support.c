@@ -9,7 +9,7 @@
 
 #if __has_feature(address_sanitizer)
 
-// The quarantine is small, since the tests run many gateways at once.
+// The quarantine is small enough for the tests that bound the gateway's memory.
 // Swift keeps tags in pointers, so the leak check takes live objects for lost ones.
 const char *__asan_default_options(void) { return OPTIONS ":quarantine_size_mb=8:detect_leaks=0"; }
 

@@ -14,7 +14,7 @@ from .waiting import PATIENCE
 
 ROOT = Path(__file__).resolve().parents[3]
 BINARY = str(Path(os.environ.get("SEALWICK_BIN", ROOT / ".build/release/sealwick")).resolve())
-# The binaries of `make sanitize` pad every allocation and keep freed memory, so no bound on memory applies to them.
+# The binaries of `make sanitize` pad every allocation and keep freed memory, which exceeds some bounds on memory.
 IS_SANITIZED = any(Path(BINARY).is_relative_to((ROOT / ".build" / name).resolve()) for name in ("address", "thread"))
 
 

@@ -120,7 +120,7 @@ def test_a_slow_client_holds_back_the_upstream(scripted, version):
     with subprocess.Popen(curl_command(gateway, "/"), stdout=subprocess.PIPE) as client:
         assert stalled.wait(PATIENCE)
         assert blocks_in(client.stdout, FLOOD) == FLOOD
-    assert peak_memory(gateway) - before < 24 * MIB or IS_SANITIZED
+    assert peak_memory(gateway) - before < 24 * MIB
 
 
 def test_a_slow_upstream_holds_back_the_client(scripted, version):
